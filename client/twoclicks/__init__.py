@@ -1,0 +1,1 @@
+"""The twoclicks command line and Python client."""

@@ -1,0 +1,1 @@
+"""What every process shares: settings, tables, stores, jobs, labels and formats."""

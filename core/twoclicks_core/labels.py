@@ -1,0 +1,118 @@
+"""What people draw on one image.
+
+Coordinates are pixels of the upright image, measured along pixel edges: (0, 0) is the top left corner.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from twoclicks_core.errors import InputError
+from twoclicks_core.masks import Rle
+
+Rectangle = tuple[float, float, float, float]
+"""(x0, y0, x1, y1)"""
+Kind = Literal["boxes", "scribbles", "tags", "masks"]
+KINDS: tuple[Kind, ...] = ("boxes", "scribbles", "tags", "masks")
+Origin = Annotated[
+    Literal["person", "suggestion", "prompt"],
+    Field(
+        description="Drawn by a person, accepted from the model's suggestions, or accepted from a box or click.",
+        exclude_if=lambda origin: origin == "person",
+    ),
+]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Click(_Strict):
+    """A point that is part of the object or, if not `positive`, is not."""
+
+    x: float
+    y: float
+    positive: bool = True
+
+
+class Prompt(_Strict):
+    """What a mask is made from: a box, clicks, or both."""
+
+    box: Rectangle | None = None
+    clicks: list[Click] = Field(default=[], max_length=64)
+
+
+class Box(_Strict):
+    class_id: int
+    box: Rectangle
+    clicks: list[Click] = Field(default=[], max_length=64, exclude_if=lambda clicks: not clicks)
+    origin: Origin = "person"
+
+    @property
+    def prompt(self) -> Prompt:
+        return Prompt(box=self.box, clicks=self.clicks)
+
+
+class Scribble(_Strict):
+    """A stroke with round ends. Strokes are painted in order; `class_id` null is background."""
+
+    class_id: int | None
+    points: list[tuple[float, float]] = Field(min_length=1, max_length=20_000)
+    radius: float = Field(default=3, gt=0, le=2000)
+    erase: bool = Field(default=False, exclude_if=lambda erase: not erase)
+    """Takes away what earlier strokes painted, whatever their class."""
+
+
+class TrueMask(_Strict):
+    """An object's exact pixels, at the size of the image."""
+
+    class_id: int
+    rle: Rle
+    origin: Origin = "person"
+
+
+class DoneRegion(_Strict):
+    """A rectangle in which every object of these classes has a box or a mask."""
+
+    box: Rectangle
+    class_ids: list[int] | None = None
+
+
+class Labels(_Strict):
+    boxes: list[Box] = Field(default=[], max_length=10_000)
+    scribbles: list[Scribble] = Field(default=[], max_length=10_000)
+    tags: list[int] = Field(default=[], max_length=1000)
+    masks: list[TrueMask] = Field(default=[], max_length=5000)
+    done: bool = False
+    """The kinds of label that the image has are complete. With no label at all: nothing here."""
+    done_class_ids: list[int] | None = None
+    """The classes that `done` speaks for. Left out, it is every class that the project has at the save."""
+    done_regions: list[DoneRegion] = Field(default=[], max_length=1000)
+
+    @property
+    def kinds(self) -> tuple[Kind, ...]:
+        return tuple(kind for kind in KINDS if getattr(self, kind))
+
+    @property
+    def complete_kinds(self) -> tuple[Kind, ...]:
+        return (self.kinds or KINDS) if self.done else ()
+
+    @property
+    def class_ids(self) -> set[int]:
+        """The classes known to be in the image: any label implies its class's tag."""
+        strokes = {stroke.class_id for stroke in self.scribbles if not stroke.erase}
+        objects = {box.class_id for box in self.boxes} | {mask.class_id for mask in self.masks}
+        return objects | set(self.tags) | {class_id for class_id in strokes if class_id is not None}
+
+
+def clip_box(box: Rectangle, width: int, height: int) -> Rectangle:
+    """The part of `box` that lies in the image. Raises InputError if there is none."""
+    x0, y0, x1, y1 = box
+    text = f"[{x0:g}, {y0:g}, {x1:g}, {y1:g}]"
+    if x1 <= x0 or y1 <= y0:
+        raise InputError(f"The box {text} is empty. Give it as [x0, y0, x1, y1], with x0 < x1 and y0 < y1.")
+    if x0 >= width or y0 >= height or x1 <= 0 or y1 <= 0:
+        raise InputError(
+            f"The box {text} lies outside the {width} x {height} image. Give it in pixels of the upright image."
+        )
+    return max(x0, 0), max(y0, 0), min(x1, width), min(y1, height)

@@ -1,0 +1,94 @@
+"""Binary masks: cropped to their object in memory, COCO run-length encoded in JSON."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pycocotools import mask as coco_mask
+from pydantic import BaseModel, PositiveInt
+
+from twoclicks_core.errors import InputError
+
+
+class Rle(BaseModel):
+    """COCO's compressed run-length encoding: column by column, starting with a run of zeros."""
+
+    size: tuple[PositiveInt, PositiveInt]
+    """(height, width)"""
+    counts: str
+
+    def runs(self) -> NDArray[np.int64]:
+        """The run lengths. Checked here, as pycocotools reads past the end of a malformed string."""
+        codes = np.frombuffer(self.counts.encode(), np.uint8).astype(np.int64) - 48
+        if not len(codes) or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
+            raise InputError("The mask's counts are not COCO RLE. Encode it with pycocotools.mask.encode.")
+        # Each number is a little-endian group of 5-bit digits; bit 5 says "more", bit 4 of the last is the sign.
+        ends = np.flatnonzero(codes & 32 == 0)
+        starts = np.concatenate([[0], ends[:-1] + 1])
+        digits = ends - starts + 1
+        shifts = 5 * (np.arange(len(codes)) - np.repeat(starts, digits))
+        runs: NDArray[np.int64] = np.add.reduceat((codes & 31) << shifts, starts)
+        runs -= (codes[ends] >> 4 & 1) << 5 * digits
+        # From the fourth on, a number is the difference from the run two places earlier.
+        runs[1::2] = runs[1::2].cumsum()
+        runs[2::2] = runs[2::2].cumsum()
+        height, width = self.size
+        if runs.min() < 0 or runs.max() > height * width or runs.sum() != height * width:
+            raise InputError(
+                f"The mask's runs do not add up to its {width} x {height} pixels. "
+                "Encode it again, with size as [height, width]."
+            )
+        return runs
+
+
+@dataclass(frozen=True)
+class Mask:
+    """`pixels` is bool (h, w), with its top left corner at (`left`, `top`) of an image of `size` (width, height)."""
+
+    pixels: NDArray[np.bool_]
+    left: int
+    top: int
+    size: tuple[int, int]
+
+    @classmethod
+    def from_array(cls, pixels: NDArray[np.bool_]) -> Self:
+        return cls(pixels, 0, 0, (pixels.shape[1], pixels.shape[0]))
+
+    @classmethod
+    def from_rle(cls, rle: Rle) -> Self:
+        height, width = rle.size
+        edges = rle.runs().cumsum()
+        edges = edges[: len(edges) // 2 * 2]
+        if not len(edges) or edges[0] == edges[-1]:
+            return cls(np.zeros((0, 0), bool), 0, 0, (width, height))
+        left, right = int(edges[0] // height), int(-(-edges[-1] // height))
+        runs = np.diff(edges, prepend=left * height, append=right * height)
+        columns = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(-1, height)
+        rows = np.flatnonzero(columns.any(axis=0))
+        pixels = np.ascontiguousarray(columns[:, rows[0] : rows[-1] + 1].T)
+        return cls(pixels, left, int(rows[0]), (width, height))
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """Indexes the rows and columns of the image that `pixels` covers."""
+        height, width = self.pixels.shape
+        return slice(self.top, self.top + height), slice(self.left, self.left + width)
+
+    def to_array(self) -> NDArray[np.bool_]:
+        """bool (height, width) of the whole image."""
+        whole = np.zeros(self.size[::-1], bool)
+        whole[self.window] = self.pixels
+        return whole
+
+    def to_rle(self) -> Rle:
+        width, height = self.size
+        padded = np.zeros((self.pixels.shape[1], self.pixels.shape[0] + 2), bool)
+        padded[:, 1:-1] = self.pixels.T
+        columns, rows = np.divmod(np.flatnonzero(padded[:, 1:] != padded[:, :-1]), padded.shape[1] - 1)
+        edges, repeats = np.unique((columns + self.left) * height + rows + self.top, return_counts=True)
+        # A run that reaches the foot of a column and goes on at the head of the next is one run.
+        edges = edges[(repeats == 1) & (edges < width * height)]
+        runs = np.diff(edges, prepend=0, append=width * height)
+        encoded = coco_mask.frPyObjects({"size": [height, width], "counts": runs.tolist()}, height, width)
+        return Rle(size=(height, width), counts=encoded["counts"].decode())

@@ -1,0 +1,1 @@
+"""The page: static ES modules, served as they are."""

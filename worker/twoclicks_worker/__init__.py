@@ -1,0 +1,1 @@
+"""Celery workers, and the pipeline that both they and the commands run."""

@@ -1,0 +1,1 @@
+"""From labelled images to masks, models and predictions. No database."""
