@@ -3,6 +3,8 @@
 Coordinates are pixels of the upright image, measured along pixel edges: (0, 0) is the top left corner.
 """
 
+from collections.abc import Iterable, Iterator, Set
+from contextlib import contextmanager
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -103,6 +105,67 @@ class Labels(_Strict):
         strokes = {stroke.class_id for stroke in self.scribbles if not stroke.erase}
         objects = {box.class_id for box in self.boxes} | {mask.class_id for mask in self.masks}
         return objects | set(self.tags) | {class_id for class_id in strokes if class_id is not None}
+
+    @property
+    def count(self) -> int:
+        return sum(len(getattr(self, kind)) for kind in KINDS)
+
+    def fit(self, width: int, height: int, class_ids: Set[int]) -> None:
+        """Clip boxes to the image, in place. Raises InputError, naming the record, for one that is wrong."""
+
+        def check_classes(used: Iterable[int | None]) -> None:
+            for class_id in used:
+                if class_id is not None and class_id not in class_ids:
+                    raise InputError(
+                        f"The project has no class {class_id}. Use the id of one of its classes."
+                    )
+
+        for index, box in enumerate(self.boxes):
+            with naming(f"boxes[{index}]"):
+                check_classes([box.class_id])
+                box.box = clip_box(box.box, width, height)
+        for index, stroke in enumerate(self.scribbles):
+            with naming(f"scribbles[{index}]"):
+                check_classes([stroke.class_id])
+                _check_stroke(stroke, width, height)
+        for index, mask in enumerate(self.masks):
+            with naming(f"masks[{index}]"):
+                check_classes([mask.class_id])
+                _check_mask(mask.rle, width, height)
+        for index, region in enumerate(self.done_regions):
+            with naming(f"done_regions[{index}]"):
+                check_classes(region.class_ids or [])
+                region.box = clip_box(region.box, width, height)
+        with naming("tags"):
+            check_classes(self.tags)
+        with naming("done_class_ids"):
+            check_classes(self.done_class_ids or [])
+
+
+@contextmanager
+def naming(record: str) -> Iterator[None]:
+    """Start the text of any InputError with the record that it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{record}: {error}") from None
+
+
+def _check_stroke(stroke: Scribble, width: int, height: int) -> None:
+    # A hand may stray past the edge, but painting needs coordinates of a sane size.
+    if max(abs(value) for point in stroke.points for value in point) > 1_000_000:
+        raise InputError(
+            f"The stroke runs far outside the {width} x {height} image. Give it in pixels of the upright image."
+        )
+
+
+def _check_mask(rle: Rle, width: int, height: int) -> None:
+    if rle.size != (height, width):
+        raise InputError(
+            f"The mask's size is {list(rle.size)}, but the image's [height, width] is {[height, width]}. "
+            "Encode it at the size of the upright image."
+        )
+    rle.runs()
 
 
 def clip_box(box: Rectangle, width: int, height: int) -> Rectangle:
