@@ -1,0 +1,116 @@
+/** What the REST API gives. Times are ISO 8601 in UTC. */
+
+/** @typedef {{id: number, name: string, is_admin: boolean}} User */
+/** @typedef {"annotator" | "reviewer" | "admin"} Role */
+/** @typedef {{user_id: number, name: string, role: Role}} Member */
+/** @typedef {{id: number, role: Role, expires_at: string}} Invitation */
+/** @typedef {{id: number, name: string, scope: "full" | "predict", created_at: string, last_used_at: string | null}} Token */
+/** @typedef {{id: number, name: string, color: string, archived: boolean, merged_into_id: number | null}} LabelClass */
+
+/**
+ * @typedef {object} Project
+ * @property {number} id
+ * @property {string} name
+ * @property {Role} role
+ * @property {LabelClass[]} classes
+ * @property {number} image_count
+ * @property {number} done_count
+ * @property {number | null} cover_image_id
+ * @property {string | null} deleted_at
+ */
+
+/** @typedef {"unlabelled" | "started" | "done" | "skipped" | "accepted" | "returned"} ImageState */
+
+/**
+ * @typedef {object} ImageRecord
+ * @property {number} id
+ * @property {number} project_id
+ * @property {string} name With its folders, as in "a/b.jpg".
+ * @property {number} width
+ * @property {number} height
+ * @property {ImageState} state
+ * @property {number} revision
+ * @property {number} label_count
+ * @property {number[]} class_ids
+ * @property {boolean} nothing_here
+ * @property {number | null} assignee_id
+ * @property {number | null} labelled_by_id
+ * @property {{id: number, name: string} | null} leased_by
+ * @property {boolean} prepared
+ * @property {boolean} held_out
+ * @property {number | null} doubt
+ * @property {string | null} doubt_note
+ * @property {string | null} deleted_at
+ */
+
+/**
+ * @typedef {object} Summary
+ * @property {number} images
+ * @property {Partial<Record<ImageState, number>>} states
+ * @property {number} labelled
+ * @property {number} boxes_not_done
+ * @property {number} prepared
+ * @property {number} preparing
+ * @property {number | null} seconds_left
+ * @property {string[]} folders
+ */
+
+/**
+ * @typedef {object} Dashboard
+ * @property {Partial<Record<ImageState, number>>} states
+ * @property {{class_id: number, images: number, boxes: number, masks: number, scribbles: number}[]} classes
+ * @property {{user_id: number, name: string, images_done: number, seconds: number}[]} people
+ * @property {{day: string, done: number}[]} days
+ * @property {number | null} median_seconds
+ */
+
+/**
+ * @typedef {object} Job
+ * @property {number} id
+ * @property {number} project_id
+ * @property {"queued" | "running" | "done" | "failed" | "cancelled"} state
+ * @property {string | null} phase
+ * @property {number} progress From 0 to 1.
+ * @property {number | null} seconds_left
+ * @property {string | null} error
+ * @property {string | null} waiting Why the job has not started.
+ * @property {number | null} model_id
+ * @property {{task: string, method: string, preset: string}} options
+ * @property {string} created_at
+ * @property {string | null} started_at
+ * @property {string | null} finished_at
+ */
+
+/**
+ * @typedef {object} Score
+ * @property {string} metric
+ * @property {string} measured_against
+ * @property {number} images
+ * @property {number} mean From 0 to 1.
+ * @property {{class_id: number, score: number | null}[]} classes
+ * @property {{image_id: number, score: number}[]} worst
+ */
+
+/**
+ * @typedef {object} Model
+ * @property {number} id
+ * @property {number} project_id
+ * @property {number} number Counts from 1 within the project.
+ * @property {string} task
+ * @property {string} method
+ * @property {string} preset
+ * @property {{id: number, name: string}[]} classes
+ * @property {{images: number, seconds: number, curves: Record<string, [number, number][]>, scores: Score[], note: string | null}} report
+ * @property {boolean} promoted
+ * @property {string} created_at
+ */
+
+/** @typedef {{size: [number, number], counts: string}} Rle COCO's compressed RLE. The size is [height, width]. */
+/** @typedef {{width: number, height: number, masks: {class_id: number, name: string, area: number, rle: Rle}[]}} Prediction */
+/** @typedef {{name: string, description: string}} Choice */
+/** @typedef {{tasks: Choice[], presets: Choice[], methods: (Choice & {tasks: string[], kinds: string[]})[]}} Recipes */
+/** @typedef {{workers_alive: Record<string, boolean>, note: string | null, problem: string | null}} Status */
+/** @typedef {{name: string, queues: string[], device: string, note: string | null, problem: string | null, alive: boolean, seen_at: string}} WorkerRecord */
+/** @typedef {{version: string, workers: WorkerRecord[], queues: {name: string, waiting: number}[], jobs: Job[]}} System */
+
+export {};
