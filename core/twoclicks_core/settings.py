@@ -1,19 +1,52 @@
 """Settings, read from `TWOCLICKS_*` environment variables."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+from urllib.parse import quote, urlsplit
 
 from platformdirs import user_cache_path, user_data_path
+from pydantic import AfterValidator, Field, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from twoclicks_core.blobs import BlobStore
+
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TWOCLICKS_", env_ignore_empty=True)
 
-    data: Path = user_data_path("twoclicks", appauthor=False)
+    data: Folder = user_data_path("twoclicks", appauthor=False)
     """The service's database, images and models."""
-    cache: Path = user_cache_path("twoclicks", appauthor=False) / "cache"
+    cache: Folder = user_cache_path("twoclicks", appauthor=False) / "cache"
     """Features and box masks of the commands that need no server. Safe to delete."""
-    weights: Path = user_cache_path("twoclicks", appauthor=False) / "weights"
+    weights: Folder = user_cache_path("twoclicks", appauthor=False) / "weights"
     """Pretrained weights and their ONNX copies."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    url: str = "http://127.0.0.1:8000"
+    """Where people reach the service, with no slash at the end. Links and Host checks use it."""
+    database_url: str = Field(default_factory=lambda given: _url("sqlite://", given["data"] / "twoclicks.db"))
+    broker_url: str = Field(
+        default_factory=lambda given: _url("folder://localhost", given["data"] / "broker")
+    )
+
+    @field_validator("url")
+    @classmethod
+    def _check_url(cls, url: str) -> str:
+        parts = urlsplit(url)
+        has_extras = parts.path.strip("/") or parts.query or parts.fragment or parts.username
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or has_extras:
+            raise ValueError("give a scheme and a host with no path, such as https://labels.example.com")
+        return f"{parts.scheme}://{parts.netloc.lower()}"
+
+    @property
+    def blobs(self) -> BlobStore:
+        return BlobStore(self.data / "blobs")
+
+    def as_environment(self) -> dict[str, str]:
+        """The variables that give another process these same settings."""
+        return {f"TWOCLICKS_{name.upper()}": str(value) for name, value in self if value is not None}
+
+
+def _url(start: str, path: Path) -> str:
+    return f"{start}/{quote(str(path))}"
