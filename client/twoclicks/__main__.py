@@ -1,0 +1,3 @@
+from twoclicks.cli import main
+
+main()

@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support import require
+from tests.support.service import Service
+
+# Tests must never reach a developer's own database or broker. Weights are shared, as they are large.
+for variable in "DATA", "URL", "DATABASE_URL", "BROKER_URL":
+    os.environ.pop(f"TWOCLICKS_{variable}", None)
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """One running service that tests share, each in a project of its own."""
+    service = Service(tmp_path_factory.mktemp("service")).start()
+    yield service
+    service.stop()
+
+
+@pytest.fixture
+def start_service(tmp_path_factory):
+    """Starts a service for one test alone, with any environment variables given by keyword."""
+    services = []
+
+    def start(**environment):
+        services.append(Service(tmp_path_factory.mktemp("service"), **environment))
+        return services[-1].start()
+
+    yield start
+    for service in services:
+        service.stop()
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The public data sets, which are kept outside the repository."""
+    folder = Path(__file__).parents[2] / "shared" / "data"
+    require(folder.is_dir(), "The public data sets are not in ../shared/data.")
+    return folder

@@ -1,0 +1,73 @@
+"""A real `twoclicks serve`, with its workers, on a free port."""
+
+import os
+import re
+import subprocess
+import sys
+from contextlib import closing, suppress
+from functools import cached_property
+
+import psutil
+
+from tests.support import wait_for
+from twoclicks_core.database import Database
+from twoclicks_core.settings import Settings
+
+COMMAND = [sys.executable, "-m", "twoclicks"]
+
+
+class Service:
+    """`url` is known after `start`, and so is `link`, which makes the admin (None if there is one)."""
+
+    def __init__(self, folder, **environment):
+        self.data = folder / "data"
+        self.port = 0
+        self._log = folder / "serve.log"
+        self._environment = os.environ | environment
+
+    def start(self):
+        """A restart keeps the port and the data."""
+        command = [*COMMAND, "serve", "--data", self.data, "--port", str(self.port)]
+        with self._log.open("w") as log:
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self._environment)
+        wait_for(lambda: "Ctrl+C" in self.output or self.process.poll() is not None)
+        assert self.process.poll() is None, self.output
+        self.url, self.port = re.search(r"running at (http://\S+:(\d+))", self.output).groups()
+        self.link = next(iter(re.findall(r"\S+/#/join/\S+", self.output)), None)
+        return self
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait()
+
+    def kill(self):
+        """Kill the server, its workers and their jobs at once, as a power cut would."""
+        processes = [self.process, *self.descendants()]
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        self.process.wait()
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    @property
+    def output(self):
+        """What it has printed since it last started."""
+        return self._log.read_text()
+
+    @cached_property
+    def token(self):
+        """An admin's API token. The first use makes the admin, if there is none."""
+        from twoclicks_server.accounts import admin_token
+
+        with closing(Database(Settings(data=self.data).database_url)) as database:
+            return admin_token(database)
+
+
+def has_exited(process):
+    """For a psutil.Process, whether or not anyone has collected its exit code."""
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -1,0 +1,222 @@
+"""Real Celery workers on the folder broker, with stand-ins for the tasks' bodies."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+from sqlalchemy import select
+
+from tests.support import wait_for
+from tests.support.service import has_exited
+from twoclicks.supervisor import Supervisor
+from twoclicks_core import jobs
+from twoclicks_core.calls import Workers
+from twoclicks_core.database import Database
+from twoclicks_core.errors import InputError, UnavailableError
+from twoclicks_core.settings import Settings
+from twoclicks_core.tables import Job, JobLog, Project, Worker
+from twoclicks_worker.interactive import BACKLOG
+from twoclicks_worker.process import LOWEST_PRIORITY
+
+
+class Rig:
+    def __init__(self, data):
+        self.data = data
+        self.settings = Settings(data=data)
+        self.database = Database(self.settings.database_url)
+        self.database.migrate()
+        self.workers = Workers(self.settings, self.database)
+        with self.database.write() as session:
+            session.add(Project(name="queues"))
+
+    def add_job(self, do, send=True):
+        with self.database.write() as session:
+            session.add(job := Job(project_id=1, options={"do": do}))
+        if send:
+            self.workers.start_job(job.id)
+        return job.id
+
+    def job(self, job_id, **expected):
+        """The job's row, once it has these values."""
+
+        def matching():
+            with self.database.read() as session:
+                return session.scalar(select(Job).filter_by(id=job_id, **expected))
+
+        return wait_for(matching)
+
+    def log(self, job_id):
+        with self.database.read() as session:
+            return session.scalars(select(JobLog.text).filter_by(job_id=job_id).order_by(JobLog.id)).all()
+
+    def job_process(self, job_id):
+        self.job(job_id, phase="Fitting")
+        return psutil.Process(int(self.log(job_id)[-1].removeprefix("process ")))
+
+    def worker_process(self, queue):
+        (process,) = (
+            child
+            for child in psutil.Process().children()
+            if not has_exited(child) and child.cmdline()[-2:] == ["tests.worker.stand_in_tasks", queue]
+        )
+        return process
+
+    def record(self):
+        return (self.data / "record").read_text().split()
+
+    def open_gate(self):
+        (self.data / "gate").touch()
+
+
+@pytest.fixture(scope="module")
+def running_rig(tmp_path_factory):
+    rig = Rig(tmp_path_factory.mktemp("queues") / "a b?c%20d;é")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
+        patch.setenv("CELERY_BROKER_URL", "memory://")
+        supervisor = Supervisor(rig.settings, rig.database, "--tasks", "tests.worker.stand_in_tasks")
+    with supervisor:
+        supervisor.wait_until_ready()
+        yield rig
+    rig.workers.close()
+
+
+@pytest.fixture
+def rig(running_rig):
+    (running_rig.data / "record").write_text("")
+    (running_rig.data / "gate").unlink(missing_ok=True)
+    yield running_rig
+    running_rig.open_gate()
+
+
+def test_each_of_many_concurrent_calls_gets_its_own_reply(rig):
+    with ThreadPoolExecutor(24) as pool:
+        replies = list(pool.map(lambda n: rig.workers.call("echo", n=n, text="é\n"), range(300)))
+    assert replies == [{"n": n, "text": "é\n"} for n in range(300)]
+    assert not [path for path in (rig.data / "broker").glob("replies*/*") if path.is_file()]
+
+
+@pytest.mark.parametrize(
+    ("kind", "error", "text"),
+    [
+        ("InputError", InputError, "^Draw a box first.$"),
+        ("UnavailableError", UnavailableError, "^Draw a box first.$"),
+        ("bug", UnavailableError, r"failed \(ZeroDivisionError\)"),
+    ],
+)
+def test_a_workers_error_is_raised_in_the_caller(rig, kind, error, text):
+    with pytest.raises(error, match=text):
+        rig.workers.call("fail", kind=kind)
+
+
+def test_a_call_that_expires_while_it_waits_is_never_run(rig):
+    with ThreadPoolExecutor(8) as pool:
+        busy = [pool.submit(rig.workers.call, "gated", text="busy") for _ in range(8)]
+        wait_for(lambda: len(rig.record()) == 8)
+        with pytest.raises(UnavailableError, match="did not answer within"):
+            rig.workers.call("gated", timeout=0.3, text="late")
+        rig.open_gate()
+    assert [call.result() for call in busy] == [{"text": "busy"}] * 8
+    rig.workers.call("gated", text="next")
+    assert rig.record() == ["busy"] * 8 + ["next"]
+
+
+def test_notifications_run_newest_first_and_never_hold_up_a_call(rig):
+    rig.workers.notify("gated", text="first")
+    wait_for(rig.record)
+    for number in range(20):
+        rig.workers.notify("gated", text=str(number))
+        assert rig.workers.call("echo", n=number) == {"n": number}
+    rig.open_gate()
+    wait_for(lambda: len(rig.record()) == 1 + BACKLOG)
+    assert min(map(int, rig.record()[1:])) >= 10
+
+
+def test_with_no_worker_a_call_fails_and_wake_ups_do_not_pile_up(tmp_path):
+    workers = Rig(tmp_path).workers
+    with pytest.raises(UnavailableError, match="No worker is running"):
+        workers.call("echo", timeout=600)
+    for _ in range(10):
+        workers.notify("echo")
+        workers.wake_background()
+    assert workers.waiting() == {"interactive": 0, "background": 1, "long": 0}
+
+
+def test_a_worker_warms_up_and_announces_its_device(rig):
+    def devices():
+        with rig.database.read() as session:
+            return session.scalars(select(Worker.queues).filter_by(device="abacus")).all()
+
+    assert wait_for(devices) == [["interactive"]]
+
+
+def test_one_wake_up_does_all_background_work_at_low_priority(rig):
+    chores = [f"chore-{number:02}" for number in range(20)]
+    for name in chores:
+        (rig.data / name).touch()
+    rig.workers.wake_background()
+    wait_for(lambda: sorted(rig.record()) == chores)
+    assert rig.worker_process("background").nice() == LOWEST_PRIORITY
+
+
+def test_a_job_reports_from_a_low_priority_process_and_runs_once(rig):
+    job_id = rig.add_job("wait")
+    rig.workers.start_job(job_id)
+    assert rig.job_process(job_id).nice() == LOWEST_PRIORITY
+    job = rig.job(job_id)
+    assert (job.state, job.progress, job.seconds_left) == ("running", 0.5, 7)
+    assert rig.workers.call("echo", during="training") == {"during": "training"}
+    rig.open_gate()
+    job = rig.job(job_id, state="done")
+    assert (job.progress, job.model_id, job.attempts, job.error) == (1, 42, 1, None)
+
+
+def test_a_job_whose_message_was_lost_still_runs(rig):
+    assert rig.job(rig.add_job("finish", send=False), state="done").model_id == 42
+
+
+def test_cancel_stops_a_job_that_never_reports_and_skips_a_queued_one(rig):
+    running, queued, last = rig.add_job("wait"), rig.add_job("finish"), rig.add_job("finish")
+    process = rig.job_process(running)
+    with rig.database.write() as session:
+        jobs.cancel(session, queued)
+        jobs.cancel(session, running)
+    rig.job(last, state="done")
+    assert has_exited(process)
+    assert [(rig.job(n).state, rig.job(n).attempts) for n in (running, queued)] == [
+        ("cancelled", 1),
+        ("cancelled", 0),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("do", "error"),
+    [
+        ("refuse", "Label an image first."),
+        ("crash", "The job failed (KeyError: 'oops')"),
+        ("allocate", "The job ran out of memory."),
+        ("exit", "The job's process ended without a result (exit code 3)"),
+    ],
+)
+def test_a_failed_job_says_why(rig, do, error):
+    job = rig.job(rig.add_job(do), state="failed")
+    assert job.error.startswith(error)
+    assert rig.log(job.id)[-1] == job.error
+
+
+def test_a_job_that_the_system_kills_blames_memory(rig):
+    job_id = rig.add_job("wait")
+    rig.job_process(job_id).kill()
+    assert "memory ran out" in rig.job(job_id, state="failed").error
+
+
+def test_a_job_dies_with_its_worker_and_finishes_under_the_next(rig):
+    job_id = rig.add_job("wait")
+    process = rig.job_process(job_id)
+    rig.worker_process("long").kill()
+    wait_for(lambda: has_exited(process))
+    rig.open_gate()
+    assert rig.job(job_id, state="done").attempts == 2
+    assert "The job was interrupted, and will start again." in rig.log(job_id)

@@ -1,0 +1,25 @@
+"""Runs one worker: `python -m twoclicks_worker QUEUE`."""
+
+import argparse
+
+from twoclicks_worker.process import set_up_process
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m twoclicks_worker", description="Run one worker.")
+    parser.add_argument("queue", choices=["interactive", "background", "long"])
+    parser.add_argument("--supervised", action="store_true", help="exit when standard input closes")
+    parser.add_argument("--tasks", default="twoclicks_worker.tasks", help="the module that holds the tasks")
+    arguments = parser.parse_args()
+    # The long worker only watches over its jobs' processes, which lower their own priority.
+    set_up_process(
+        arguments.queue, low_priority=arguments.queue == "background", supervised=arguments.supervised
+    )
+
+    from twoclicks_worker.app import run_worker  # Only now, as imports may start threads.
+
+    run_worker(arguments.queue, arguments.tasks, supervised=arguments.supervised)
+
+
+if __name__ == "__main__":
+    main()
