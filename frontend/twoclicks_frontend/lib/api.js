@@ -48,5 +48,9 @@ export async function api(method, path, body, options = {}) {
     await signInAgain();
     return api(method, path, body, options);
   }
-  throw new ApiError(response.status, reply?.detail ?? `The server answered ${response.status}. Try again.`, reply);
+  throw new ApiError(
+    response.status,
+    reply?.detail ?? `The server answered ${response.status}. Try again.`,
+    reply,
+  );
 }

@@ -15,7 +15,12 @@ export function openDialog(title, content, { wide = false, closable = true } = {
   /** @type {HTMLDialogElement} */
   const dialog = h(
     "dialog",
-    { class: wide && "wide", "aria-label": title, closedby: !closable && "none", onclose: () => dialog.remove() },
+    {
+      class: wide && "wide",
+      "aria-label": title,
+      closedby: !closable && "none",
+      onclose: () => dialog.remove(),
+    },
     h("header", {}, h("h2", {}, title), closable && h("button", close, icon("close"))),
     h("div", { class: "stack" }, content),
   );
@@ -42,7 +47,10 @@ export function form(content, buttons, submit) {
     element.ariaBusy = "true";
     problem.textContent = "";
     try {
-      await submit(/** @type {Record<string, string>} */ (Object.fromEntries(new FormData(element))), element);
+      await submit(
+        /** @type {Record<string, string>} */ (Object.fromEntries(new FormData(element))),
+        element,
+      );
     } catch (error) {
       problem.textContent = messageOf(error);
     } finally {
@@ -70,7 +78,9 @@ export function ask(title, content, { action, danger = false, submit }) {
   });
   /** @type {HTMLDialogElement} */
   const dialog = openDialog(title, question);
-  return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")));
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")),
+  );
 }
 
 let fieldCount = 0;

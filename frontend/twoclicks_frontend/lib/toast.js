@@ -36,5 +36,6 @@ export function messageOf(error) {
 
 /** @param {unknown} error Shown, unless it only says that a request was called off. */
 export function showError(error) {
-  if (!(error instanceof DOMException && error.name === "AbortError")) toast(messageOf(error), { error: true });
+  if (!(error instanceof DOMException && error.name === "AbortError"))
+    toast(messageOf(error), { error: true });
 }

@@ -33,4 +33,5 @@ function schedule({ type, target }) {
 
 document.body.append(tip);
 for (const type of ["pointerover", "focusin"]) document.addEventListener(type, schedule);
-for (const type of ["pointerdown", "focusout", "keydown", "scroll"]) document.addEventListener(type, hide, true);
+for (const type of ["pointerdown", "focusout", "keydown", "scroll"])
+  document.addEventListener(type, hide, true);

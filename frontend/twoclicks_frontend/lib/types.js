@@ -37,6 +37,7 @@
  * @property {number | null} labelled_by_id
  * @property {{id: number, name: string} | null} leased_by
  * @property {boolean} prepared
+ * @property {string | null} prepare_error
  * @property {boolean} held_out
  * @property {number | null} doubt
  * @property {string | null} doubt_note

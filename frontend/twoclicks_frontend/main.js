@@ -1,0 +1,26 @@
+import "./lib/tooltip.js";
+import { ApiError, api, onSignInLapse } from "./lib/api.js";
+import { showError } from "./lib/toast.js";
+import { signInAgain } from "./pages/sign-in.js";
+import { startRouter } from "./router.js";
+import { uploadPanel } from "./uploads/panel.js";
+
+// A refused request is something to tell the person, wherever it was made.
+addEventListener("unhandledrejection", (event) => {
+  if (event.reason instanceof ApiError || event.reason?.name === "AbortError") {
+    event.preventDefault();
+    showError(event.reason);
+  }
+});
+// Files dropped beside a drop zone would make the browser leave the page.
+for (const type of /** @type {const} */ (["dragover", "drop"])) {
+  addEventListener(type, (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
+}
+
+const { user, needs_setup } = await api("GET", "/api/auth/session");
+if (user) {
+  onSignInLapse(() => signInAgain(user));
+  document.body.append(uploadPanel());
+  import("./editor/drafts.js").then(({ sendDrafts }) => sendDrafts(user));
+}
+startRouter(/** @type {HTMLElement} */ (document.getElementById("app")), user, needs_setup);

@@ -1,0 +1,90 @@
+import { api } from "../lib/api.js";
+import { ask, field, openDialog } from "../lib/dialog.js";
+import { h } from "../lib/dom.js";
+import { moment } from "../lib/format.js";
+import { toast } from "../lib/toast.js";
+import { badge, button, card, copyable, pageHeader, select, table } from "../lib/widgets.js";
+import { newPasswordField } from "./sign-in.js";
+
+const SCOPES = { predict: "Prediction only", full: "Full access" };
+
+/** @param {import("../router.js").Visit} visit */
+export async function accountPage({ user, reload }) {
+  /** @type {import("../lib/types.js").Token[]} */
+  const tokens = await api("GET", "/api/tokens");
+  const rows = tokens.map(({ id, name, scope, last_used_at: lastUsed }) => {
+    const revoke = () =>
+      ask(`Revoke ${name}?`, h("p", {}, "Programs that use this token stop working at once."), {
+        action: "Revoke",
+        danger: true,
+        submit: () => api("DELETE", `/api/tokens/${id}`).then(reload),
+      });
+    return [
+      name,
+      badge(SCOPES[scope], scope === "full" ? "warning" : ""),
+      lastUsed ? moment(lastUsed) : "Never",
+      button("Revoke", revoke, { kind: "ghost small", "aria-label": `Revoke ${name}` }),
+    ];
+  });
+  return h(
+    "div",
+    { class: "screen narrow" },
+    pageHeader("Account", `Signed in as ${user.name}.`),
+    card(
+      "API tokens",
+      button("New token", () => createToken(reload), { icon: "key" }),
+      h(
+        "p",
+        { class: "muted" },
+        "A token lets a program act for you. Give one that only predicts to anything that you deploy.",
+      ),
+      tokens.length > 0 && table(["Name", "Access", "Last used", ""], rows),
+    ),
+    card(
+      "Password",
+      button("Change password", changePassword),
+      h("p", { class: "muted" }, "Changing it signs you out everywhere else."),
+    ),
+  );
+}
+
+/** @param {() => unknown} [created] */
+export function createToken(created) {
+  const fields = [
+    field(
+      "Name",
+      h("input", { name: "name", required: true, autocomplete: "off" }),
+      "What will use it, so that you know which to revoke.",
+    ),
+    field("Access", select(Object.entries(SCOPES), { name: "scope" })),
+  ];
+  return ask("New token", fields, {
+    action: "Create token",
+    async submit(values) {
+      const { token } = await api("POST", "/api/tokens", values);
+      await created?.();
+      openDialog("Your new token", [
+        h("p", { class: "muted" }, "Copy it now. It is not shown again."),
+        copyable(token, "token"),
+      ]);
+    },
+  });
+}
+
+function changePassword() {
+  const current = h("input", {
+    name: "current",
+    type: "password",
+    autocomplete: "current-password",
+    required: true,
+  });
+  return ask(
+    "Change password",
+    [field("Current password", current), newPasswordField("new", "New password")],
+    {
+      action: "Change password",
+      submit: (values) =>
+        api("POST", "/api/me/password", values).then(() => toast("Your password is changed.")),
+    },
+  );
+}

@@ -1,0 +1,220 @@
+import { api } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
+import { count, dotted, duration, moment, percent } from "../../lib/format.js";
+import { may, withQuery } from "../../lib/project.js";
+import { toast } from "../../lib/toast.js";
+import {
+  badge,
+  button,
+  card,
+  copyable,
+  emptyState,
+  notice,
+  pageHeader,
+  select,
+  table,
+} from "../../lib/widgets.js";
+import { createToken } from "../account.js";
+import { isUnderWay, jobBadge, jobCard, logButton } from "./jobs.js";
+import { askToTrain } from "./launch.js";
+import { curveCards, scoreCards } from "./report.js";
+import { galleryCard, tryCard } from "./trials.js";
+
+/** @import { Job, Model } from "../../lib/types.js" */
+/** @import { ProjectVisit } from "../../router.js" */
+
+/** @param {ProjectVisit} visit */
+export async function modelsPage(visit) {
+  const { project, query, signal, reload } = visit;
+  // Jobs first: one that ends between the two requests is then still followed to its model.
+  /** @type {Job[]} */
+  const jobs = await api("GET", `/api/projects/${project.id}/jobs`);
+  /** @type {Model[]} */
+  const models = await api("GET", `/api/projects/${project.id}/models`);
+  /** @param {string} key */
+  const named = (key) => models.find(({ id }) => `${id}` === query.get(key));
+  const model = named("model") ?? models[0];
+  const rival = named("compare");
+  const shown = rival && rival !== model ? [model, rival] : [model];
+  const underWay = jobs.filter(isUnderWay).reverse();
+
+  /** @param {Job} job */
+  function ended({ state }) {
+    if (state === "done") history.replaceState(null, "", `#/projects/${project.id}/models`);
+    if (state !== "failed")
+      toast(state === "done" ? "The new model is ready." : "The training was cancelled.");
+    return reload();
+  }
+  const train =
+    may(project, "train") &&
+    button("Train", () => askToTrain(project, reload), { kind: "primary", icon: "play" });
+  const isBlank = !model && underWay.length === 0;
+  const firstStep = train
+    ? "Label a few images, then train. The model outlines the same things in images that it has never seen."
+    : "Models appear here once an admin of the project trains one.";
+
+  return h(
+    "div",
+    { class: "screen" },
+    pageHeader("Models", "Train on your labels, look at the results, and serve the best.", !isBlank && train),
+    underWay.map((job) => jobCard(project, job, signal, ended)),
+    jobs[0]?.state === "failed" &&
+      h(
+        "div",
+        { role: "alert" },
+        notice("danger", `The last training failed. ${jobs[0].error}`, logButton(jobs[0])),
+      ),
+    isBlank && emptyState("model", "No model yet", firstStep, train),
+    model && [
+      chooser(visit, models, shown),
+      h(
+        "div",
+        { class: "side-by-side" },
+        shown.map((one) => modelCard(visit, one, models)),
+      ),
+      await galleryCard(project, shown),
+      tryCard(project, shown, signal),
+      scoreCards(project, shown),
+      curveCards(shown),
+      servingCard(visit, model, models),
+    ],
+    jobs.length > underWay.length && historyCard(visit, jobs, models),
+  );
+}
+
+/**
+ * @param {ProjectVisit} visit
+ * @param {Model[]} models
+ * @param {Model[]} shown
+ */
+function chooser({ project }, models, [model, rival]) {
+  if (models.length < 2) return null;
+  /** @type {(first: string | number, second?: string | number) => void} */
+  const show = (first, second) =>
+    location.assign(
+      withQuery(`#/projects/${project.id}/models`, {
+        model: `${first}`,
+        ...(second && { compare: `${second}` }),
+      }),
+    );
+  /** @param {Model} one */
+  const option = (one) =>
+    /** @type {const} */ ([one.id, dotted(`Model ${one.number}`, one.promoted && "promoted")]);
+  const others = models.filter((one) => one !== model).map(option);
+  return h(
+    "div",
+    { class: "row" },
+    select(models.map(option), {
+      value: model.id,
+      "aria-label": "Model",
+      change: (id) => show(id, rival?.id),
+    }),
+    h("span", { class: "muted" }, "compared with"),
+    select([["", "Nothing"], ...others], {
+      value: rival?.id,
+      "aria-label": "Compare with",
+      change: (id) => show(model.id, id),
+    }),
+  );
+}
+
+/**
+ * @param {ProjectVisit} visit
+ * @param {Model} model
+ * @param {Model[]} models
+ */
+function modelCard({ project, reload }, model, models) {
+  const { id, number, task, method, preset, promoted, report } = model;
+  const promote = async () => {
+    await api("POST", `/api/models/${id}/promote`);
+    toast(`The project's address now answers with model ${number}.`);
+    await reload();
+  };
+  const rollBack = async () => {
+    const restored = await api("POST", `/api/projects/${project.id}/rollback`, { task });
+    toast(`The project's address answers with model ${restored.number} again.`);
+    await reload();
+  };
+  const action = promoted
+    ? models.length > 1 &&
+      button("Roll back", rollBack, {
+        icon: "restore",
+        "data-tip": "Serve the model that was promoted before this one",
+      })
+    : button("Promote", promote, {
+        icon: "upload",
+        "data-tip": "Serve this model at the project's stable address",
+      });
+  const facts = dotted(
+    `${task}, ${preset}, ${method}`,
+    `${count(report.images, "image")} in ${duration(report.seconds)}`,
+    moment(model.created_at),
+  );
+  return h(
+    "section",
+    { class: "card row model-card" },
+    h(
+      "div",
+      { class: "grow" },
+      h("div", { class: "row" }, h("h2", {}, `Model ${number}`), promoted && badge("Promoted", "success")),
+      h("p", { class: "muted small" }, facts),
+    ),
+    may(project, "train") && action,
+  );
+}
+
+/**
+ * @param {ProjectVisit} visit
+ * @param {Model} model
+ * @param {Model[]} models
+ */
+function servingCard({ project }, model, models) {
+  const served = models.find(({ promoted, task }) => promoted && task === model.task);
+  /** @param {string} path */
+  const curl = (path) =>
+    copyable(
+      `curl -H "Authorization: Bearer $TOKEN" -F file=@photo.jpg "${location.origin}${path}"`,
+      "command",
+    );
+  /** @param {string} text */
+  const line = (text) => h("p", { class: "muted" }, text);
+  return card(
+    "Call it from a program",
+    button("New token", () => createToken(), { icon: "key" }),
+    served && [
+      line(
+        `The project's stable address answers with whichever model is promoted: now model ${served.number}.`,
+      ),
+      curl(`/api/projects/${project.id}/predict?task=${model.task}`),
+    ],
+    line(
+      `This address always answers with model ${model.number}.${served ? "" : " Promote a model to give the project one that stays the same as you retrain."}`,
+    ),
+    curl(`/api/models/${model.id}/predict`),
+  );
+}
+
+/**
+ * @param {ProjectVisit} visit
+ * @param {Job[]} jobs
+ * @param {Model[]} models
+ */
+function historyCard({ project }, jobs, models) {
+  const rows = jobs
+    .filter((job) => !isUnderWay(job))
+    .map((job) => {
+      const model = models.find(({ id }) => id === job.model_id);
+      const score = model?.report.scores[0];
+      const link =
+        model &&
+        h("a", { href: `#/projects/${project.id}/models?model=${model.id}` }, `Model ${model.number}`);
+      return [
+        h("span", { class: "row" }, link ?? jobBadge(job), model?.promoted && badge("Promoted", "success")),
+        moment(job.created_at),
+        dotted(job.options.preset, job.options.method),
+        score ? `${percent(score.mean, 1)} ${score.metric.toLowerCase()}` : "–",
+        logButton(job),
+      ];
+    });
+  return card("All trainings", null, table(["Result", "Started", "Recipe", "Score", ""], rows));
+}

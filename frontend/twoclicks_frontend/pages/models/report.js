@@ -1,0 +1,133 @@
+/** What a training measured: scores, the worst images and curves. Each part takes one model, or two to compare. */
+
+import { h, svg } from "../../lib/dom.js";
+import { capitalised, count, percent } from "../../lib/format.js";
+import { classOf } from "../../lib/project.js";
+import { card, className, meter, notice, swatch, table } from "../../lib/widgets.js";
+import { predictionTile } from "./predictions.js";
+
+/** @import { Model, Project } from "../../lib/types.js" */
+
+const LINE_COLORS = ["var(--accent-text)", "var(--state-started)"];
+const WORST_SHOWN = 4;
+
+/**
+ * @param {Project} project
+ * @param {Model[]} models
+ */
+export function scoreCards(project, models) {
+  const metrics = [...new Set(models.flatMap(({ report }) => report.scores.map(({ metric }) => metric)))];
+  const notes = models.map(
+    ({ number, report }) =>
+      report.note && notice("info", models.length > 1 ? `Model ${number}: ${report.note}` : report.note),
+  );
+  if (metrics.length === 0) return [card("Scores", null, notes)];
+  return metrics.map((metric, index) => {
+    const columns = models.map((model) => scoreColumn(project, model, models, metric));
+    return card(metric, null, index === 0 && notes, h("div", { class: "side-by-side" }, columns));
+  });
+}
+
+/**
+ * @param {Project} project
+ * @param {Model} model
+ * @param {Model[]} models
+ * @param {string} metric
+ */
+function scoreColumn(project, model, models, metric) {
+  const score = model.report.scores.find((candidate) => candidate.metric === metric);
+  const title = models.length > 1 && h("h3", {}, `Model ${model.number}`);
+  if (!score)
+    return h("div", { class: "stack" }, title, h("p", { class: "muted" }, "Not measured for this model."));
+  const rows = score.classes.map(({ class_id: id, score: value }) => [
+    className(classOf(project, id)),
+    value === null
+      ? h("span", { class: "muted" }, "Not in these images")
+      : h("div", { class: "measure" }, meter(value, classOf(project, id).color), percent(value, 1)),
+  ]);
+  const worst = score.worst
+    .slice(0, WORST_SHOWN)
+    .map(({ image_id: id, score: value }) =>
+      predictionTile(project, model, models, { id, name: `Image ${id}` }, percent(value)),
+    );
+  return h(
+    "div",
+    { class: "stack" },
+    title,
+    h(
+      "div",
+      {},
+      h(
+        "p",
+        {},
+        h("span", { class: "figure" }, percent(score.mean, 1)),
+        h("span", { class: "muted" }, ` mean, on ${count(score.images, "image")}`),
+      ),
+      h("p", { class: "muted" }, score.measured_against),
+    ),
+    table(["Class", "Score"], rows),
+    worst.length > 0 && [h("h3", {}, "Worst images"), h("ul", { class: "gallery" }, worst)],
+  );
+}
+
+/** @param {Model[]} models */
+export function curveCards(models) {
+  const names = [...new Set(models.flatMap(({ report }) => Object.keys(report.curves)))];
+  const legend = () =>
+    models.length > 1 &&
+    h(
+      "div",
+      { class: "legend" },
+      models.map(({ number }, index) =>
+        h("span", { class: "row" }, swatch(LINE_COLORS[index]), `Model ${number}`),
+      ),
+    );
+  return names.map((name) =>
+    card(
+      `${capitalised(name)} while training`,
+      legend(),
+      lineChart(
+        name,
+        models.map(({ report }) => report.curves[name] ?? []),
+      ),
+    ),
+  );
+}
+
+/**
+ * @param {string} name
+ * @param {[step: number, value: number][][]} lines
+ */
+function lineChart(name, lines) {
+  const points = lines.flat();
+  const lastStep = Math.max(1, ...points.map(([step]) => step));
+  const highest = Math.max(1e-9, ...points.map(([, value]) => value));
+  const paths = lines.map((line, index) =>
+    svg("polyline", {
+      points: line.map(([step, value]) => `${step / lastStep},${1 - value / highest}`).join(" "),
+      style: { stroke: LINE_COLORS[index] },
+    }),
+  );
+  const ends = lines.map(
+    (line) => `from ${line[0]?.[1].toPrecision(2)} to ${line.at(-1)?.[1].toPrecision(2)}`,
+  );
+  /** @type {(kind: string, labels: string[]) => HTMLElement} */
+  const axis = (kind, labels) =>
+    h(
+      "div",
+      { class: kind },
+      labels.map((label) => h("span", {}, label)),
+    );
+  return h(
+    "div",
+    { class: "line-chart", role: "img", "aria-label": `The ${name} goes ${ends.join(", and ")}.` },
+    axis("values", [highest.toPrecision(2), (highest / 2).toPrecision(2), "0"]),
+    svg(
+      "svg",
+      { viewBox: "0 0 1 1", preserveAspectRatio: "none" },
+      svg("path", { d: "M0 0H1M0 .5H1M0 1H1" }),
+      paths,
+    ),
+    axis("steps", ["0", count(lastStep, "step")]),
+  );
+}

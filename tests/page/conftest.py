@@ -1,0 +1,149 @@
+"""A real browser on a real service. A test fails if its pages throw or log an error."""
+
+import itertools
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
+
+import httpx
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.page.support import BROWSER_FLAGS, LAPTOP, PASSWORD, scene_bytes
+from tests.support import require
+from twoclicks_core.samples import CLASSES
+
+AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
+TIMEOUT = 30_000
+
+_numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    chromium = shutil.which("chromium")
+    require(chromium, "There is no chromium on the PATH.")
+    expect.set_options(timeout=TIMEOUT)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS)
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens a signed-out page, with cookies of its own, for the service at a URL."""
+    errors = []
+
+    def note(message):
+        # The browser logs every refused request, and many tests ask for one.
+        if message.type == "error" and "Failed to load resource" not in message.text:
+            errors.append(message.text)
+
+    with ExitStack() as contexts:
+
+        def open_page(url, **options):
+            context = contexts.enter_context(
+                browser.new_context(**{"base_url": url, "viewport": LAPTOP} | options)
+            )
+            context.set_default_timeout(TIMEOUT)
+            context.on("console", note)
+            context.on(
+                "weberror", lambda failure: errors.append(failure.error.stack or failure.error.message)
+            )
+            return context.new_page()
+
+        yield open_page
+    assert errors == []
+
+
+@pytest.fixture(scope="session")
+def api(service):
+    """The REST API as the admin. Raises for a refusal."""
+    hooks = {
+        "response": [lambda response: response.is_error and response.read() and response.raise_for_status()]
+    }
+    headers = {"Authorization": f"Bearer {service.token}"}
+    with httpx.Client(base_url=service.url, headers=headers, event_hooks=hooks, timeout=60) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def admin(service, api):
+    """The admin's user record. Their password is `PASSWORD`."""
+    user = api.get("/api/auth/session").json()["user"]
+    link = api.post(f"/api/users/{user['id']}/reset-link").json()["url"]
+    httpx.post(link.replace("/#/join/", "/api/auth/links/"), json={"password": PASSWORD}).raise_for_status()
+    return user
+
+
+@pytest.fixture
+def new_page(open_page, service, admin):
+    """Opens a page that is signed in as the named user, or as the admin."""
+
+    def new_page(name=None, **options):
+        page = open_page(service.url, **options)
+        assert page.request.post(
+            "/api/auth/login", data={"name": name or admin["name"], "password": PASSWORD}
+        ).ok
+        return page
+
+    return new_page
+
+
+@pytest.fixture
+def page(new_page):
+    return new_page()
+
+
+@pytest.fixture
+def make_project(api):
+    """Makes a project, with `images` sample scenes seeded 0, 1, ... It is deleted afterwards, to spare the workers."""
+    made = []
+
+    def make_project(classes=CLASSES, images=0, name=None):
+        body = {"name": name or f"Project {next(_numbers)}", "classes": list(classes)}
+        project = api.post("/api/projects", json=body).json()
+        made.append(project["id"])
+        files = [("files", (f"scene-{seed}.jpg", scene_bytes(seed))) for seed in range(images)]
+        project["images"] = (
+            api.post(f"/api/projects/{project['id']}/images", files=files).json() if files else []
+        )
+        return project
+
+    yield make_project
+    for project in api.get("/api/projects").json():
+        if project["id"] in made:
+            api.delete(f"/api/projects/{project['id']}")
+
+
+@pytest.fixture
+def add_member(api, open_page, service):
+    """Invites a new user and gives a page that is signed in as them. `page.user` is their record."""
+
+    def add_member(project, role, name=None):
+        link = api.post(f"/api/projects/{project['id']}/invitations", json={"role": role}).json()["url"]
+        page = open_page(service.url)
+        account = {"name": name or f"{role}-{next(_numbers)}", "password": PASSWORD}
+        page.user = page.request.post(link.replace("/#/join/", "/api/auth/links/"), data=account).json()
+        return page
+
+    return add_member
+
+
+@pytest.fixture(scope="session")
+def check_accessibility():
+    """Fails on any serious or critical fault that axe-core finds on a page."""
+    require(AXE.is_file(), "axe-core is not installed. Run `npm ci`.")
+
+    def check(page):
+        if not page.evaluate("'axe' in window"):
+            page.evaluate(AXE.read_text())
+        violations = page.evaluate("axe.run({resultTypes: ['violations']}).then((found) => found.violations)")
+        faults = [
+            (violation["id"], node["html"], node["failureSummary"])
+            for violation in violations
+            if violation["impact"] in ("serious", "critical")
+            for node in violation["nodes"]
+        ]
+        assert faults == [], page.url
+
+    return check

@@ -1,0 +1,73 @@
+"""What the browser tests share, apart from fixtures."""
+
+from functools import cache
+from io import BytesIO
+
+from PIL import Image
+
+from twoclicks_core.samples import scene
+
+PASSWORD = "a long enough password"
+LAPTOP = {"width": 1366, "height": 768}
+TABLET = {"width": 820, "height": 1180}
+BROWSER_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
+
+
+@cache
+def scene_bytes(seed):
+    file = BytesIO()
+    scene(seed).image.save(file, "JPEG", quality=90)
+    return file.getvalue()
+
+
+def tiny_png(number):
+    """A different small image for each number."""
+    file = BytesIO()
+    Image.new("RGB", (32, 24), (number % 256, number // 256, 128)).save(file, "PNG")
+    return file.getvalue()
+
+
+def add_images(api, project, names):
+    files = [("files", (name, tiny_png(number))) for number, name in enumerate(names)]
+    return api.post(f"/api/projects/{project['id']}/images", files=files).json()
+
+
+def label_scene(api, project, seed, done=True):
+    """Saves the true boxes of the scene that `make_project` uploaded for a seed."""
+    class_ids = {entry["name"]: entry["id"] for entry in project["classes"]}
+    boxes = [{"class_id": class_ids[name], "box": list(box)} for name, box in scene(seed).objects]
+    labels = {"revision": 0, "boxes": boxes, "done": done}
+    api.put(f"/api/images/{project['images'][seed]['id']}/labels", json=labels)
+
+
+def visit(page, project, section=""):
+    page.goto(f"/#/projects/{project['id']}{section}")
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def dialog(page):
+    return page.get_by_role("dialog")
+
+
+def choose_files(page, opener, files):
+    with page.expect_file_chooser() as chooser:
+        opener.click()
+    chooser.value.set_files(files)
+
+
+def drop(page, target, *paths):
+    """Drops files or folders on an element, as the system's file manager would."""
+    box = target.bounding_box()
+    place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] / 2}
+    data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
+    devtools = page.context.new_cdp_session(page)
+    for step in "dragEnter", "dragOver", "drop":
+        devtools.send("Input.dispatchDragEvent", {"type": step, "data": data, **place})
