@@ -80,7 +80,10 @@ function findOwners(paints, place, { width, height }) {
       const head = Math.floor(((x + 0.5 - place.x) * mask.width) / place.width) * mask.height;
       for (let i = edgesUpTo(edges, head) & ~1; i < edges.length && edges[i] < head + mask.height; i += 2) {
         const from = Math.max(Math.round(place.y + Math.max(edges[i] - head, 0) * stretch), 0);
-        const to = Math.min(Math.round(place.y + Math.min(edges[i + 1] - head, mask.height) * stretch), height);
+        const to = Math.min(
+          Math.round(place.y + Math.min(edges[i + 1] - head, mask.height) * stretch),
+          height,
+        );
         if (from < to) owners.fill(index + 1, x * height + from, x * height + to);
       }
     }

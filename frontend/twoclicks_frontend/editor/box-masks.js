@@ -1,0 +1,84 @@
+/** The masks under an image's boxes. They are a model's output: fetched, shown, and never saved. */
+
+import { messageOf } from "../lib/toast.js";
+import { patiently } from "./patience.js";
+import { decodeRle } from "./rle.js";
+
+/** @import { Box, Prompt } from "./labels.js" */
+/** @import { Mask } from "./rle.js" */
+
+/** Small, so that a box just drawn never waits long behind old ones. */
+const BATCH = 4;
+
+/** @type {(prompt: Prompt) => string} */
+const keyOf = ({ box, clicks = [] }) => `${box}|${clicks.map(({ x, y, positive }) => [x, y, positive])}`;
+
+export class BoxMasks {
+  /** Counts arrivals, for those who draw them. */
+  version = 0;
+  /** Why masks are late or missing. */
+  problem = "";
+  /** @type {Map<string, Mask | null>} null from the request until the reply, and after a refusal */
+  #masks = new Map();
+  /** @type {Set<"selected" | "others">} */
+  #busy = new Set();
+  #sheet;
+
+  /** @param {import("./sheet.js").Sheet} sheet */
+  constructor(sheet) {
+    this.#sheet = sheet;
+  }
+
+  get busy() {
+    return this.#busy.size > 0;
+  }
+
+  /** @param {Box} box */
+  get(box) {
+    return this.#masks.get(keyOf(box)) ?? null;
+  }
+
+  /** @param {Box} box Until its last click is answered, this gives the mask from before that click. */
+  shown(box) {
+    return this.get(box) ?? this.get({ ...box, clicks: box.clicks?.slice(0, -1) });
+  }
+
+  /**
+   * Asks for the next few that are missing. The selected box has a lane of its own.
+   * @param {"selected" | "others"} lane
+   * @param {Box[]} boxes
+   */
+  async want(lane, boxes) {
+    if (this.#busy.has(lane)) return;
+    const missing = boxes.filter((box) => !this.#masks.has(keyOf(box))).slice(-BATCH);
+    if (!missing.length) return;
+    const { signal } = this.#sheet;
+    this.#busy.add(lane);
+    for (const box of missing) this.#masks.set(keyOf(box), null);
+    try {
+      const masks = await this.ask(missing, signal);
+      for (const [i, box] of missing.entries()) this.#masks.set(keyOf(box), masks[i]);
+    } catch (error) {
+      if (signal.aborted) for (const box of missing) this.#masks.delete(keyOf(box));
+      this.problem = signal.aborted ? "" : messageOf(error);
+    }
+    this.#busy.delete(lane);
+    this.version++;
+    this.#sheet.changed();
+  }
+
+  /**
+   * @param {Prompt[]} prompts
+   * @param {AbortSignal} signal
+   * @returns {Promise<Mask[]>}
+   */
+  async ask(prompts, signal) {
+    const path = `/api/images/${this.#sheet.image.id}/masks`;
+    const body = { prompts: prompts.map(({ box, clicks }) => ({ box, clicks })) };
+    const { masks } = await patiently(["POST", path, body], signal, (reason) => {
+      this.problem = reason;
+      this.#sheet.changed();
+    }).finally(() => (this.problem = ""));
+    return masks.map(decodeRle);
+  }
+}

@@ -1,0 +1,106 @@
+/** The labelling editor: loads what it needs, and puts the parts together. */
+
+import { api } from "../lib/api.js";
+import { fill, h } from "../lib/dom.js";
+import { messageOf } from "../lib/toast.js";
+import { attachClock } from "./clock.js";
+import { attachKeys } from "./keys.js";
+import { statusBar, toolOptions, toolRail, topBar } from "./panels/bars.js";
+import { classPanel } from "./panels/classes.js";
+import { watchConflicts } from "./panels/conflict.js";
+import { finishPanel } from "./panels/finish.js";
+import { modelPanel } from "./panels/model.js";
+import { notices } from "./panels/notices.js";
+import { objectPanel } from "./panels/objects.js";
+import { attachRenderer } from "./renderer.js";
+import { Route } from "./route.js";
+import { start } from "./workflow.js";
+import { Workspace } from "./workspace.js";
+
+/** @typedef {{projectId: number, imageId: number, query: URLSearchParams, user: import("../lib/types.js").User}} Opening */
+
+const styles = h("link", { rel: "stylesheet", href: new URL("editor.css", import.meta.url) });
+const stylesLoaded = new Promise((resolve) => styles.addEventListener("load", resolve));
+document.head.append(styles);
+
+/**
+ * @param {HTMLElement} root
+ * @param {Opening} opening
+ * @returns {() => void} closes the editor; saves still under way go on
+ */
+export function mountEditor(root, opening) {
+  const lifetime = new AbortController();
+  const editor = h(
+    "div",
+    { class: "editor" },
+    h("div", { class: "editor-waiting" }, h("span", { class: "spinner" })),
+  );
+  fill(root, editor);
+  build(editor, opening, lifetime.signal).catch((error) => {
+    const back = h("a", { class: "button", href: `#/projects/${opening.projectId}` }, "Back to the project");
+    fill(
+      editor,
+      h(
+        "main",
+        { class: "editor-waiting" },
+        h("h1", {}, "This image cannot be opened"),
+        h("p", {}, messageOf(error)),
+        back,
+      ),
+    );
+  });
+  return () => lifetime.abort();
+}
+
+/**
+ * @param {HTMLElement} editor
+ * @param {Opening} opening
+ * @param {AbortSignal} signal
+ */
+async function build(editor, { imageId, query, user }, signal) {
+  const image = await api("GET", `/api/images/${imageId}`);
+  const route = new Route(image, query, user.id);
+  const [project, sheet] = await Promise.all([
+    api("GET", `/api/projects/${image.project_id}`),
+    route.move(0),
+    stylesLoaded,
+  ]);
+  if (signal.aborted || !sheet) return;
+  const workspace = new Workspace({ user, project, route, sheet, signal });
+  workspace.modelId = Number(query.get("model")) || null;
+  if (workspace.modelId) workspace.settings.prediction = true;
+  if (workspace.canReview && query.get("state") === "done") workspace.toolName = "select";
+
+  const panels = h(
+    "div",
+    { class: "editor-panels" },
+    notices(workspace),
+    classPanel(workspace),
+    objectPanel(workspace),
+    modelPanel(workspace),
+  );
+  fill(
+    editor,
+    topBar(workspace),
+    toolRail(workspace),
+    h("main", { class: "editor-stage" }, toolOptions(workspace), workspace.canvas, statusBar(workspace)),
+    h("aside", { class: "editor-side", "aria-label": "Labels" }, panels, finishPanel(workspace)),
+  );
+  // After a click on a control the keys are the editor's again. Those who came by Tab keep their place.
+  editor.addEventListener("click", ({ target, detail }) => {
+    const keepsFocus =
+      target instanceof Element && target.closest("input:not([type=range]), select, [popover]");
+    if (detail && !keepsFocus && !document.querySelector("dialog[open], .editor :popover-open"))
+      focusStage(workspace);
+    workspace.changed();
+  });
+  attachRenderer(workspace);
+  attachKeys(workspace);
+  attachClock(workspace);
+  watchConflicts(workspace);
+  start(workspace);
+  focusStage(workspace);
+}
+
+/** @param {Workspace} workspace */
+const focusStage = ({ canvas }) => canvas.focus({ preventScroll: true, focusVisible: false });

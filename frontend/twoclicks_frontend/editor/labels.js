@@ -1,0 +1,164 @@
+/** An image's labels as the REST API has them. They are never changed in place, so any version can be kept. */
+
+import { count } from "../lib/format.js";
+import { maskOf } from "./rle.js";
+
+/** @import { Rectangle } from "./geometry.js" */
+/** @typedef {"person" | "suggestion" | "prompt"} Origin */
+/** @typedef {{x: number, y: number, positive: boolean}} Click */
+/** @typedef {{box?: Rectangle, clicks?: Click[]}} Prompt */
+/** @typedef {{class_id: number, box: Rectangle, clicks?: Click[], origin?: Origin}} Box */
+/** @typedef {{class_id: number, rle: import("./rle.js").Rle, origin?: Origin}} TrueMask */
+/** @typedef {{class_id: number | null, points: [number, number][], radius: number, erase?: boolean}} Scribble */
+/** @typedef {{box: Rectangle, class_ids: number[] | null}} DoneRegion */
+/** @typedef {{class_id: number, box: Rectangle, score: number}} Suggestion A model's output, never saved. */
+/** @typedef {Box | TrueMask | DoneRegion | Suggestion} Shape Anything that can be selected. */
+
+/**
+ * @typedef {object} Labels
+ * @property {Box[]} boxes
+ * @property {TrueMask[]} masks
+ * @property {Scribble[]} scribbles
+ * @property {number[]} tags
+ * @property {DoneRegion[]} done_regions
+ * @property {boolean} done
+ * @property {number[] | null} done_class_ids
+ */
+/** @typedef {Labels & {revision: number}} SavedLabels */
+
+export const MAX_CLICKS = 64;
+
+/** @type {Labels} */
+export const NO_LABELS = {
+  boxes: [],
+  masks: [],
+  scribbles: [],
+  tags: [],
+  done_regions: [],
+  done: false,
+  done_class_ids: null,
+};
+
+/** @type {(shape: Shape | null) => shape is TrueMask} */
+export const isMask = (shape) => shape !== null && "rle" in shape;
+
+/** @type {(shape: Shape | null) => shape is Suggestion} */
+export const isSuggestion = (shape) => shape !== null && "score" in shape;
+
+/**
+ * @param {Shape | null} shape
+ * @returns {shape is DoneRegion}
+ */
+export const isRegion = (shape) => shape !== null && !("class_id" in shape);
+
+/**
+ * @param {Shape | null} shape
+ * @returns {shape is Box}
+ */
+export const isBox = (shape) => shape !== null && !isMask(shape) && !isSuggestion(shape) && !isRegion(shape);
+
+/** @type {(shape: Shape) => Rectangle} */
+export const boundsOf = (shape) => (isMask(shape) ? maskOf(shape.rle).bounds : shape.box);
+
+/** @type {(labels: Labels) => number} */
+export const countOf = ({ boxes, masks, scribbles, tags }) =>
+  boxes.length + masks.length + scribbles.length + tags.length;
+
+/**
+ * Puts one shape in the place of another. Either may be null, to add or to remove.
+ * @param {Labels} labels
+ * @param {Shape | null} old
+ * @param {Shape | null} next
+ * @returns {Labels}
+ */
+export function replaced(labels, old, next) {
+  /** @type {<Kind extends Shape>(list: Kind[], belongs: (shape: Shape | null) => shape is Kind) => Kind[]} */
+  const update = (list, belongs) => {
+    const at = belongs(old) ? list.indexOf(old) : -1;
+    if (!belongs(next)) return at < 0 ? list : list.toSpliced(at, 1);
+    return at < 0 ? [...list, next] : list.with(at, next);
+  };
+  return {
+    ...labels,
+    boxes: update(labels.boxes, isBox),
+    masks: update(labels.masks, isMask),
+    done_regions: update(labels.done_regions, isRegion),
+  };
+}
+
+/**
+ * Takes back "done" when an edit would make it promise something new: a further kind of label, or "nothing here".
+ * @param {Labels} before
+ * @param {Labels} after
+ * @returns {Labels}
+ */
+export function keepPromise(before, after) {
+  /** @param {Labels} labels */
+  const kinds = ({ boxes, masks, scribbles, tags }) => [
+    boxes.length + masks.length,
+    scribbles.length,
+    tags.length,
+  ];
+  const had = kinds(before);
+  const widened = kinds(after).some((n, i) => n && !had[i]) || (countOf(before) && !countOf(after));
+  return before.done && widened ? { ...after, done: false, done_class_ids: null } : after;
+}
+
+/**
+ * Every label of both versions, those they share once.
+ * @param {Labels} theirs
+ * @param {Labels} mine
+ * @returns {Labels}
+ */
+export function combined(theirs, mine) {
+  /** @type {<Item>(first: Item[], second: Item[], key: (item: Item) => unknown) => Item[]} */
+  const join = (first, second, key) => [
+    ...new Map([...first, ...second].map((item) => [JSON.stringify(key(item)), item])).values(),
+  ];
+  return {
+    ...NO_LABELS,
+    boxes: join(theirs.boxes, mine.boxes, (box) => [box.class_id, box.box]),
+    masks: join(theirs.masks, mine.masks, (mask) => [mask.class_id, mask.rle.counts]),
+    scribbles: join(theirs.scribbles, mine.scribbles, (stroke) => [
+      stroke.class_id,
+      stroke.points,
+      !stroke.erase,
+    ]),
+    tags: join(theirs.tags, mine.tags, (tag) => tag),
+    done_regions: join(theirs.done_regions, mine.done_regions, (region) => region.box),
+  };
+}
+
+/**
+ * A short text that is the same for a version and for the server's copy of it.
+ * @param {Labels} labels
+ */
+export function fingerprint(labels) {
+  const text = JSON.stringify([
+    labels.boxes.map((box) => [box.class_id, box.box, (box.clicks ?? []).map((c) => [c.x, c.y, c.positive])]),
+    labels.masks.map((mask) => [mask.class_id, mask.rle.counts]),
+    labels.scribbles.map((stroke) => [stroke.class_id, stroke.points, stroke.radius, !stroke.erase]),
+    labels.tags.toSorted(),
+    labels.done_regions.map((region) => region.box),
+    labels.done,
+  ]);
+  let hash = 0x811c9dc5; // FNV-1a
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  return `${text.length}:${hash}`;
+}
+
+/**
+ * Such as "3 boxes, 1 tag, done".
+ * @param {Labels} labels
+ */
+export function describe(labels) {
+  if (!countOf(labels)) return labels.done ? "Nothing here" : "No labels";
+  const counts = /** @type {const} */ ([
+    [labels.boxes.length, "box", "boxes"],
+    [labels.masks.length, "mask", "masks"],
+    [labels.scribbles.length, "stroke", "strokes"],
+    [labels.tags.length, "tag", "tags"],
+  ]);
+  const parts = counts.filter(([n]) => n).map(([n, one, many]) => count(n, one, many));
+  return [...parts, ...(labels.done ? ["done"] : [])].join(", ");
+}

@@ -1,0 +1,133 @@
+/** What a model believes about one image. It is kept apart from the labels, which no reply can touch. */
+
+import { api } from "../lib/api.js";
+import { messageOf } from "../lib/toast.js";
+import { area, iou, overlap } from "./geometry.js";
+import { boundsOf, isSuggestion } from "./labels.js";
+import { patiently, pause } from "./patience.js";
+
+/** @import { Labels, Suggestion } from "./labels.js" */
+/** @import { Rle } from "./rle.js" */
+
+const SAME_OBJECT_IOU = 0.5;
+const UNREADY_POLL_MS = 4000;
+
+export class Overlay {
+  /** @type {{class_id: number, rle: Rle}[]} */
+  masks = [];
+  /** @type {Rle | null} */
+  unsure = null;
+  /** @type {Suggestion[]} */
+  proposed = [];
+  /** @type {{class_id: number, box: Suggestion["box"]}[]} */
+  dismissed = [];
+  /** @type {"updating" | "current" | "unready" | "problem"} */
+  state = "updating";
+  note = "";
+  /** What is being followed, so that it is asked for once. */
+  #following = "";
+  #request = new AbortController();
+  #sheet;
+
+  /** @param {import("./sheet.js").Sheet} sheet */
+  constructor(sheet) {
+    this.#sheet = sheet;
+  }
+
+  /**
+   * Keeps up with the saved labels. Cheap to call at every frame.
+   * @param {number | null} modelId a trained model, or null for the live one
+   */
+  follow(modelId) {
+    const wanted = modelId ? `model ${modelId}` : `revision ${this.#sheet.saver.revision}`;
+    if (wanted === this.#following) return;
+    this.stop();
+    this.#following = wanted;
+    const signal = AbortSignal.any([this.#request.signal, this.#sheet.signal]);
+    this.#report("updating");
+    (modelId ? this.#predict(modelId, signal) : this.#watchLive(signal)).catch((error) => {
+      if (!signal.aborted) this.#report("problem", messageOf(error));
+    });
+  }
+
+  stop() {
+    this.#request.abort();
+    this.#request = new AbortController();
+    this.#following = "";
+  }
+
+  /** @param {Labels} labels Gives the suggestions that they, and earlier dismissals, leave open. */
+  suggestions(labels) {
+    if (labels.done || !this.proposed.length) return [];
+    const taken = [...labels.boxes, ...labels.masks].map(boundsOf);
+    return this.proposed.filter(
+      ({ box, class_id }) =>
+        !taken.some((other) => iou(box, other) > SAME_OBJECT_IOU) &&
+        !this.dismissed.some(
+          (other) => other.class_id === class_id && iou(box, other.box) > SAME_OBJECT_IOU,
+        ) &&
+        !labels.done_regions.some((region) => overlap(box, region.box) > area(box) / 2),
+    );
+  }
+
+  /** @param {Suggestion} suggestion */
+  async dismiss({ class_id, box }) {
+    this.dismissed = [...this.dismissed, { class_id, box }];
+    await api("POST", `/api/images/${this.#sheet.image.id}/dismissed`, { class_id, box });
+  }
+
+  /**
+   * @param {number} modelId
+   * @param {AbortSignal} signal
+   */
+  async #predict(modelId, signal) {
+    Object.assign(this, { masks: [], unsure: null, proposed: [] });
+    this.masks = (
+      await this.#get(`/api/models/${modelId}/predictions/${this.#sheet.image.id}`, signal)
+    ).masks;
+    this.#report("current");
+  }
+
+  /** @param {AbortSignal} signal */
+  async #watchLive(signal) {
+    for (;;) {
+      const live = await this.#get(`/api/images/${this.#sheet.image.id}/live`, signal);
+      this.masks = live.masks;
+      this.unsure = live.unsure;
+      this.proposed = live.suggestions.map((/** @type {Suggestion} */ one) => this.#steady(one));
+      this.dismissed = [
+        ...new Map([...this.dismissed, ...live.dismissed].map((one) => [`${one.box}`, one])).values(),
+      ];
+      this.#report(live.ready ? (live.fresh ? "current" : "updating") : "unready", live.hint ?? "");
+      if (live.ready && live.fresh) return;
+      // The server holds a request until the model has caught up, so asking again at once costs little.
+      await pause(live.fresh ? UNREADY_POLL_MS : 100, signal);
+    }
+  }
+
+  /** @param {Suggestion} suggestion The one that the person is looking at does not shift under their hand. */
+  #steady(suggestion) {
+    const { selection } = this.#sheet;
+    return isSuggestion(selection) && iou(selection.box, suggestion.box) > SAME_OBJECT_IOU
+      ? selection
+      : suggestion;
+  }
+
+  /**
+   * @param {string} path
+   * @param {AbortSignal} signal
+   */
+  #get(path, signal) {
+    return patiently(["GET", path], signal, (reason) => this.#report("problem", reason));
+  }
+
+  /**
+   * @param {Overlay["state"]} state
+   * @param {string} [note]
+   */
+  #report(state, note = "") {
+    this.state = state;
+    this.note = note;
+    this.#sheet.changed();
+  }
+}

@@ -1,0 +1,213 @@
+/** One image in the editor: its pixels, its labels with their undo history, and what is selected. */
+
+import { ApiError, api } from "../lib/api.js";
+import { BoxMasks } from "./box-masks.js";
+import { countOf, isBox, keepPromise, replaced } from "./labels.js";
+import { Overlay } from "./overlay.js";
+import { Saver } from "./saver.js";
+
+/** @import { ImageRecord } from "../lib/types.js" */
+/** @import { Click, Labels, Shape } from "./labels.js" */
+/** @typedef {{id: number, x: number, y: number, text: string, user_name: string, created_at: string, resolved: boolean}} Comment */
+/** @typedef {{labels: Labels, selection: Shape | null}} Step */
+
+const UNDO_STEPS = 500;
+
+/**
+ * @param {number} imageId
+ * @param {"preview" | "full"} size
+ */
+async function loadPicture(imageId, size) {
+  const response = await fetch(`/api/images/${imageId}/${size}`).catch(() => null);
+  if (!response?.ok)
+    throw new ApiError(
+      response?.status ?? 0,
+      "The image could not be loaded. Check that the server is running.",
+    );
+  return createImageBitmap(await response.blob());
+}
+
+export class Sheet {
+  /** @type {Shape | null} */
+  selection = null;
+  /** Whether the selection was picked, not just drawn. Only then do class keys and arrows change it. */
+  picked = false;
+  /** @type {Step[]} */
+  past = [];
+  /** @type {Step[]} */
+  future = [];
+  /** @type {Comment[]} */
+  comments = [];
+  /** @type {Map<Click, AbortController>} Clicks whose mask is on its way. */
+  pendingClicks = new Map();
+  /** @type {ImageBitmap | null} */
+  full = null;
+  boxMasks = new BoxMasks(this);
+  overlay = new Overlay(this);
+  changed = () => {};
+  #open = new AbortController();
+  #wantsFull = false;
+  #lastRun = "";
+
+  /**
+   * @param {number} userId
+   * @param {ImageRecord} image
+   */
+  static async load(userId, image) {
+    const saver = Saver.for(userId, image);
+    // Labels come first, as that request can renew a lapsed sign-in.
+    saver.adopt(await api("GET", `/api/images/${image.id}/labels`));
+    return new Sheet(image, saver, await loadPicture(image.id, "preview"));
+  }
+
+  /**
+   * @param {ImageRecord} image
+   * @param {Saver} saver
+   * @param {ImageBitmap} preview
+   */
+  constructor(image, saver, preview) {
+    this.image = image;
+    this.saver = saver;
+    this.preview = preview;
+  }
+
+  get labels() {
+    return this.saver.labels;
+  }
+
+  /** Aborts when the person leaves this image. */
+  get signal() {
+    return this.#open.signal;
+  }
+
+  /** @param {() => void} changed */
+  open(changed) {
+    this.#open = new AbortController();
+    this.changed = this.saver.onChange = changed;
+  }
+
+  close() {
+    this.#open.abort();
+    this.overlay.stop();
+    this.select(null);
+    this.full?.close();
+    this.full = this.saver.onChange = null;
+    this.#wantsFull = false;
+  }
+
+  /**
+   * The sharpest picture at hand. Starts loading the full one once the preview is not enough.
+   * @param {number} shownWidth in device pixels
+   */
+  picture(shownWidth) {
+    if (shownWidth <= this.preview.width || this.preview.width >= this.image.width) return this.preview;
+    if (!this.#wantsFull) {
+      this.#wantsFull = true;
+      const { signal } = this;
+      loadPicture(this.image.id, "full").then(
+        (full) => {
+          if (!signal.aborted) this.full = full;
+          this.changed();
+        },
+        () => setTimeout(() => (this.#wantsFull = false), 5000),
+      );
+    }
+    return this.full ?? this.preview;
+  }
+
+  /**
+   * @param {Shape | null} shape
+   * @param {boolean} [picked]
+   */
+  select(shape, picked = true) {
+    this.selection = shape;
+    this.picked = shape !== null && picked;
+    this.#lastRun = "";
+    this.changed();
+  }
+
+  /**
+   * A person's edit: one step of undo, saved at once.
+   * @param {Labels} labels
+   * @param {{select?: Shape | null, run?: string, verbatim?: boolean}} [options] Edits of the same `run` in a row,
+   *   such as nudges, are undone together. `verbatim` labels keep their "done" whatever changed.
+   */
+  edit(labels, { select = this.selection, run = "", verbatim = false } = {}) {
+    if (!run || run !== this.#lastRun) this.past = [...this.past.slice(-UNDO_STEPS), this.#step];
+    this.future = [];
+    this.#apply({ labels: verbatim ? labels : keepPromise(this.labels, labels), selection: select });
+    this.#lastRun = run;
+  }
+
+  /**
+   * Puts one shape in the place of another, and selects it. Either may be null.
+   * @param {Shape | null} old
+   * @param {Shape | null} next
+   * @param {string} [run]
+   */
+  replace(old, next, run) {
+    if (!old) this.picked = false;
+    this.edit(replaced(this.labels, old, next), { select: next, run });
+  }
+
+  /** @param {"undo" | "redo"} direction */
+  travel(direction) {
+    if (this.cancelClicks()) return;
+    const [from, to] = direction === "undo" ? [this.past, this.future] : [this.future, this.past];
+    const step = from.pop();
+    if (!step) return;
+    to.push(this.#step);
+    this.#apply(step);
+  }
+
+  /** Gives whether any click was waiting for its mask. */
+  cancelClicks() {
+    for (const request of this.pendingClicks.values()) request.abort();
+    return this.pendingClicks.size > 0;
+  }
+
+  /** @param {Labels | null} labels What to make current after a conflict; null leaves the other version. */
+  async resolve(labels) {
+    await this.saver.resolve(labels);
+    this.#forgetSteps();
+  }
+
+  /** @param {ImageRecord} image The server's record. Labels saved elsewhere are taken up, unless ours are unsent. */
+  async refresh(image) {
+    const { saver } = this;
+    const isCurrent = saver.state === "saved" && image.revision >= saver.revision;
+    this.image = isCurrent ? image : { ...this.image, leased_by: image.leased_by };
+    this.changed();
+    if (isCurrent && image.revision > saver.revision) {
+      if (saver.adopt(await api("GET", `/api/images/${image.id}/labels`))) this.#forgetSteps();
+    }
+  }
+
+  async loadComments() {
+    this.comments = await api("GET", `/api/images/${this.image.id}/comments`);
+    this.changed();
+  }
+
+  get #step() {
+    return { labels: this.labels, selection: this.selection };
+  }
+
+  /** Undoing past another person's version would drop their work without a word. */
+  #forgetSteps() {
+    this.past = [];
+    this.future = [];
+    this.select(null);
+  }
+
+  /** @param {Step} step */
+  #apply({ labels, selection }) {
+    // The mask is what the person waits for, so its request leaves before the save.
+    if (isBox(selection)) this.boxMasks.want("selected", [selection]);
+    this.select(selection, this.picked);
+    this.saver.save(labels);
+    const started = countOf(labels) + labels.done_regions.length > 0;
+    const { image } = this;
+    const undone = image.state === "returned" ? "returned" : started ? "started" : "unlabelled";
+    this.image = { ...image, state: labels.done ? "done" : undone, doubt_note: null };
+  }
+}

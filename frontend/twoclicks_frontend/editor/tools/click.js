@@ -1,0 +1,139 @@
+/** Clicks that tell the model what is, and is not, part of an object. */
+
+import { showError, toast } from "../../lib/toast.js";
+import { contains } from "../geometry.js";
+import { isBox, isMask, MAX_CLICKS, replaced } from "../labels.js";
+import { drawingClass, selectedObject, shapeAt } from "../objects.js";
+import { encodeRle, intersect, maskOf, unite } from "../rle.js";
+
+/** @import { Click, TrueMask } from "../labels.js" */
+/** @import { Mask } from "../rle.js" */
+
+/**
+ * A true mask that is being clicked together.
+ * @typedef {object} Attempt
+ * @property {number} classId
+ * @property {TrueMask | null} shape What it has become so far.
+ * @property {Mask | null} base What it was before the first click.
+ * @property {Click[]} clicks Those answered.
+ * @property {Promise<void>} turn Clicks are answered in order.
+ * @property {number} waiting
+ */
+
+/**
+ * @param {import("../workspace.js").Workspace} workspace
+ * @returns {import("./index.js").Tool}
+ */
+export function clickTool(workspace) {
+  /** @type {Attempt | null} */
+  let latest = null;
+  const ongoing = () =>
+    latest && (latest.shape ? latest.shape === workspace.sheet.selection : latest.waiting > 0)
+      ? latest
+      : null;
+
+  /**
+   * @param {import("../sheet.js").Sheet} sheet
+   * @param {Attempt} attempt
+   * @param {Click} click
+   * @param {AbortSignal} signal
+   */
+  async function answer(sheet, attempt, click, signal) {
+    const { shape, base } = attempt;
+    const clicks = [...attempt.clicks, click].slice(-MAX_CLICKS);
+    let [mask] = await sheet.boxMasks.ask([{ box: base ? around(base, clicks) : undefined, clicks }], signal);
+    // The person has changed or deleted the mask since, and a late reply never undoes that.
+    if (shape && !sheet.labels.masks.includes(shape)) return;
+    // A mask that was drawn or accepted earlier only grows by an adding click, and only shrinks by a cutting one.
+    if (base && shape) mask = (click.positive ? unite : intersect)(maskOf(shape.rle), mask);
+    if (!mask.area)
+      return toast("The model finds no object there. Click nearer its middle.", { error: true });
+    const next = {
+      class_id: attempt.classId,
+      rle: encodeRle(mask),
+      origin: shape ? shape.origin : /** @type {const} */ ("prompt"),
+    };
+    const follows = attempt === latest && sheet.selection === shape;
+    Object.assign(attempt, { shape: next, clicks });
+    sheet.edit(replaced(sheet.labels, shape, next), follows ? { select: next } : {});
+  }
+
+  /**
+   * @param {Attempt} attempt
+   * @param {Click} click
+   */
+  function ask(attempt, click) {
+    const { sheet } = workspace;
+    const request = new AbortController();
+    const signal = AbortSignal.any([request.signal, sheet.signal]);
+    const forget = () => {
+      if (sheet.pendingClicks.delete(click)) attempt.waiting--;
+      workspace.changed();
+    };
+    latest = attempt;
+    attempt.waiting++;
+    sheet.pendingClicks.set(click, request);
+    signal.addEventListener("abort", () => queueMicrotask(forget));
+    attempt.turn = attempt.turn
+      .then(() => answer(sheet, attempt, click, signal))
+      .catch(showError)
+      .finally(forget);
+  }
+
+  return {
+    cuts: true,
+    editsSelection: true,
+    hint: () =>
+      selectedObject(workspace)
+        ? "Click to add to the mask; right-click or Alt cuts. Enter finishes the object."
+        : "Click an object to make its mask.",
+    busy: () => Boolean(ongoing()?.waiting),
+    finish() {
+      latest = null;
+      workspace.sheet.select(null);
+    },
+    cancel: () => (latest = null),
+    up(press) {
+      const { sheet } = workspace;
+      if (!contains([0, 0, sheet.image.width - 0.5, sheet.image.height - 0.5], press)) return;
+      const click = {
+        x: Math.round(press.x * 10) / 10,
+        y: Math.round(press.y * 10) / 10,
+        positive: !press.cut,
+      };
+      const attempt = ongoing();
+      if (attempt) return ask(attempt, click);
+      const target = selectedObject(workspace) ?? (press.cut ? shapeAt(workspace, press, 0) : null);
+      if (isBox(target) && (press.cut || contains(target.box, press, press.reach))) {
+        return sheet.replace(target, {
+          ...target,
+          clicks: [...(target.clicks ?? []), click].slice(-MAX_CLICKS),
+        });
+      }
+      const shape = isMask(target) ? target : null;
+      if (!shape && press.cut) return toast("Select the object to cut from first.", { error: true });
+      const classId = shape?.class_id ?? drawingClass(workspace);
+      if (classId === null) return;
+      sheet.select(shape, sheet.picked);
+      ask(
+        { classId, shape, base: shape && maskOf(shape.rle), clicks: [], turn: Promise.resolve(), waiting: 0 },
+        click,
+      );
+    },
+    draw(pen) {
+      for (const click of ongoing()?.clicks ?? []) pen.click(click);
+    },
+  };
+}
+
+/**
+ * The box around a mask and the clicks that add to it.
+ * @param {Mask} mask
+ * @param {Click[]} clicks
+ * @returns {import("../geometry.js").Rectangle}
+ */
+function around({ bounds: [x0, y0, x1, y1] }, clicks) {
+  const adding = clicks.filter((click) => click.positive);
+  const [xs, ys] = [adding.map(({ x }) => x), adding.map(({ y }) => y)];
+  return [Math.min(x0, ...xs), Math.min(y0, ...ys), Math.max(x1, ...xs), Math.max(y1, ...ys)];
+}
