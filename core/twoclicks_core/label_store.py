@@ -96,13 +96,18 @@ def save_labels(
     changed = image.state != "accepted" or labels != current_labels(session, image)
     entry = add_entry(session, image, labels, revision=image.revision + 1, user_id=user_id, seconds=seconds)
     image.revision, image.latest_revision_id = entry.revision, entry.id
-    image.label_count, image.box_count = labels.count, len(labels.boxes)
+    image.label_count = labels.count
+    image.boxes_not_done = bool(labels.boxes) and not (labels.done or labels.done_regions)
     image.labelled = bool(labels.count or labels.done or labels.done_regions)
     image.done_at = (image.done_at or now()) if labels.done else None
     image.prepared = False
     image.prepare_error = image.doubt = image.doubt_note = None
     if changed:
-        image.labelled_by_id = user_id if image.labelled else None
+        # Touching up a finished image does not take it from the person who labelled it.
+        if image.state not in ("done", "accepted"):
+            image.labelled_by_id = user_id
+        if not image.labelled:
+            image.labelled_by_id = None
         if labels.done:
             image.state = "done"
         elif image.state != "returned":

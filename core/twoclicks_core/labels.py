@@ -19,10 +19,12 @@ KINDS: tuple[Kind, ...] = ("boxes", "scribbles", "tags", "masks")
 Origin = Annotated[
     Literal["person", "suggestion", "prompt"],
     Field(
-        description="Drawn by a person, accepted from the model's suggestions, or accepted from a box or click.",
+        description="Drawn by a person, or accepted from the model's suggestion or from a box or click.",
         exclude_if=lambda origin: origin == "person",
     ),
 ]
+
+_MAX_STRAY = 100_000
 
 
 class _Strict(BaseModel):
@@ -42,6 +44,14 @@ class Prompt(_Strict):
 
     box: Rectangle | None = None
     clicks: list[Click] = Field(default=[], max_length=64)
+
+    def fit(self, width: int, height: int) -> None:
+        """Clip the box to the image, in place. Raises InputError if no mask can come of the prompt."""
+        if self.box is not None:
+            self.box = clip_box(self.box, width, height)
+        elif not self.clicks:
+            raise InputError("The prompt is empty. Give it a box, clicks or both.")
+        _check_near([(click.x, click.y) for click in self.clicks], width, height)
 
 
 class Box(_Strict):
@@ -124,10 +134,11 @@ class Labels(_Strict):
             with naming(f"boxes[{index}]"):
                 check_classes([box.class_id])
                 box.box = clip_box(box.box, width, height)
+                _check_near([(click.x, click.y) for click in box.clicks], width, height)
         for index, stroke in enumerate(self.scribbles):
             with naming(f"scribbles[{index}]"):
                 check_classes([stroke.class_id])
-                _check_stroke(stroke, width, height)
+                _check_near(stroke.points, width, height)
         for index, mask in enumerate(self.masks):
             with naming(f"masks[{index}]"):
                 check_classes([mask.class_id])
@@ -151,11 +162,11 @@ def naming(record: str) -> Iterator[None]:
         raise InputError(f"{record}: {error}") from None
 
 
-def _check_stroke(stroke: Scribble, width: int, height: int) -> None:
+def _check_near(points: list[tuple[float, float]], width: int, height: int) -> None:
     # A hand may stray past the edge, but painting needs coordinates of a sane size.
-    if max(abs(value) for point in stroke.points for value in point) > 1_000_000:
+    if any(abs(x) > width + _MAX_STRAY or abs(y) > height + _MAX_STRAY for x, y in points):
         raise InputError(
-            f"The stroke runs far outside the {width} x {height} image. Give it in pixels of the upright image."
+            f"A point lies far outside the {width} x {height} image. Use pixels of the upright image."
         )
 
 
@@ -176,6 +187,6 @@ def clip_box(box: Rectangle, width: int, height: int) -> Rectangle:
         raise InputError(f"The box {text} is empty. Give it as [x0, y0, x1, y1], with x0 < x1 and y0 < y1.")
     if x0 >= width or y0 >= height or x1 <= 0 or y1 <= 0:
         raise InputError(
-            f"The box {text} lies outside the {width} x {height} image. Give it in pixels of the upright image."
+            f"The box {text} lies outside the {width} x {height} image. Use pixels of the upright image."
         )
     return max(x0, 0), max(y0, 0), min(x1, width), min(y1, height)

@@ -1,9 +1,11 @@
 """The database's tables. Times are aware UTC, and an id is never used twice."""
 
+import re
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal
 
 from sqlalchemy import JSON, BigInteger, DateTime, Dialect, ForeignKey, Index, MetaData, String, TypeDecorator
+from sqlalchemy.engine.default import DefaultExecutionContext
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 Role = Literal["annotator", "reviewer", "admin"]
@@ -15,6 +17,11 @@ JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def _sort_key(context: DefaultExecutionContext) -> str:
+    name: str = context.get_current_parameters()["name"]  # type: ignore[no-untyped-call]
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name.casefold())[:600]
 
 
 class UtcDateTime(TypeDecorator[datetime]):
@@ -132,6 +139,8 @@ class Image(Numbered):
     project_id: Mapped[int] = mapped_column(ForeignKey("projects.id"))
     name: Mapped[str]
     """With its folders: "a/b.jpg"."""
+    sort_key: Mapped[str] = mapped_column(default=_sort_key)
+    """Orders names as people do: "b2" before "B10"."""
     digest: Mapped[str]
     width: Mapped[int]
     height: Mapped[int]
@@ -145,7 +154,8 @@ class Image(Numbered):
     labelled: Mapped[bool] = mapped_column(default=False)
     """Has any label, or is done."""
     label_count: Mapped[int] = mapped_column(default=0)
-    box_count: Mapped[int] = mapped_column(default=0)
+    boxes_not_done: Mapped[bool] = mapped_column(default=False)
+    """Has boxes, and neither it nor any rectangle of it is done."""
     done_at: Mapped[datetime | None]
 
     # Who works on it.
@@ -169,7 +179,7 @@ class Image(Numbered):
 
 
 Index("ix_images_digest", Image.project_id, Image.digest, unique=True)
-Index("ix_images_name", Image.project_id, Image.name)
+Index("ix_images_name", Image.project_id, Image.sort_key)
 Index("ix_images_prepared", Image.prepared)
 
 

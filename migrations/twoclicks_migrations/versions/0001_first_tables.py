@@ -62,6 +62,7 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("project_id", sa.Integer(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
+        sa.Column("sort_key", sa.String(), nullable=False),
         sa.Column("digest", sa.String(), nullable=False),
         sa.Column("width", sa.Integer(), nullable=False),
         sa.Column("height", sa.Integer(), nullable=False),
@@ -71,7 +72,7 @@ def upgrade() -> None:
         sa.Column("latest_revision_id", sa.Integer(), nullable=True),
         sa.Column("labelled", sa.Boolean(), nullable=False),
         sa.Column("label_count", sa.Integer(), nullable=False),
-        sa.Column("box_count", sa.Integer(), nullable=False),
+        sa.Column("boxes_not_done", sa.Boolean(), nullable=False),
         sa.Column("done_at", sa.DateTime(), nullable=True),
         sa.Column("state", sa.String(), nullable=False),
         sa.Column("assignee_id", sa.Integer(), nullable=True),
@@ -93,7 +94,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_images_digest", "images", ["project_id", "digest"], unique=True)
-    op.create_index("ix_images_name", "images", ["project_id", "name"], unique=False)
+    op.create_index("ix_images_name", "images", ["project_id", "sort_key"], unique=False)
     op.create_index("ix_images_prepared", "images", ["prepared"], unique=False)
     op.create_table(
         "jobs",

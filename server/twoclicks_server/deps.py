@@ -1,0 +1,136 @@
+"""What routes ask for by annotation: the service's parts, the caller, and rows that the caller may use.
+
+A row arrives detached, with no transaction left open. A route that changes one loads it again with `locked`.
+"""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any, TypeVar, get_args
+
+from fastapi import BackgroundTasks, Depends, HTTPException, Path, Request
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import Session
+
+from twoclicks_core.blobs import BlobStore
+from twoclicks_core.calls import Workers
+from twoclicks_core.database import Database
+from twoclicks_core.tables import (
+    Comment,
+    Image,
+    Job,
+    LabelClass,
+    Link,
+    Membership,
+    Model,
+    Numbered,
+    Project,
+    Role,
+)
+from twoclicks_server.accounts import Caller
+from twoclicks_server.schemas import MAX_ID
+from twoclicks_server.throttle import Throttle
+
+Row = TypeVar("Row", bound=Numbered)
+
+ROLES: tuple[Role, ...] = get_args(Role)
+"""Each may do all that those before it may."""
+
+
+def _part(name: str) -> Callable[[Request], Awaitable[Any]]:
+    async def get(request: Request) -> Any:
+        return getattr(request.app.state, name)
+
+    return get
+
+
+async def _caller(request: Request) -> Any:
+    return request.state.caller
+
+
+async def _server_admin(request: Request) -> None:
+    if not request.state.caller.is_admin:
+        raise HTTPException(403, "Only the server's admin can do this. Ask them.")
+
+
+async def _wake_background(request: Request, afterwards: BackgroundTasks) -> None:
+    # After the reply, so that a slow or broken broker cannot delay or fail a change that is already stored.
+    afterwards.add_task(request.app.state.workers.wake_background)
+
+
+DatabaseDep = Annotated[Database, Depends(_part("database"))]
+BlobsDep = Annotated[BlobStore, Depends(_part("blobs"))]
+WorkersDep = Annotated[Workers, Depends(_part("workers"))]
+ThrottleDep = Annotated[Throttle, Depends(_part("throttle"))]
+PublicUrl = Annotated[str, Depends(_part("url"))]
+CurrentUser = Annotated[Caller, Depends(_caller)]
+MaybeUser = Annotated[Caller | None, Depends(_caller)]
+SERVER_ADMIN_ONLY = Depends(_server_admin)
+WAKES_BACKGROUND = Depends(_wake_background)
+
+
+def locked(session: Session, row: Row) -> Row:
+    """The same row as it is now, which no one else can change until the session commits."""
+    return session.get_one(type(row), row.id, with_for_update=True)
+
+
+def not_found(noun: str, row_id: int) -> HTTPException:
+    """The same for a row that is missing and for one in another's project."""
+    return HTTPException(404, f"There is no {noun} {row_id} in your projects. Check the id, or ask to join.")
+
+
+def role_in(session: Session, user: Caller, project_id: int) -> Role | None:
+    if user.is_admin:
+        return "admin"
+    membership = session.get(Membership, (project_id, user.id))
+    return membership.role if membership else None
+
+
+def covers(role: Role | None, needed: Role) -> bool:
+    return role is not None and ROLES.index(role) >= ROLES.index(needed)
+
+
+def require_role(role: Role | None, needed: Role) -> None:
+    if not covers(role, needed):
+        raise HTTPException(
+            403, f"This needs the {needed} role, and yours is {role}. Ask one of the project's admins."
+        )
+
+
+def _permitted(table: Any, noun: str, needed: Role, *, even_deleted: bool = False) -> Any:
+    """A dependency that gives the row named by `{noun}_id`, if the caller has the role in its project."""
+    query = select(table, Project.deleted_at, Membership.role).select_from(table)
+    if table is Comment:
+        query = query.join(Image).join(Project)
+    elif table is not Project:
+        query = query.join(Project, Project.id == table.project_id)
+    is_member = (Membership.project_id == Project.id) & (Membership.user_id == bindparam("user_id"))
+    query = query.outerjoin(Membership, is_member).where(table.id == bindparam("row_id"))
+
+    def load(row_id: Annotated[int, Path(alias=f"{noun}_id", ge=0, le=MAX_ID)], request: Request) -> Any:
+        user: Caller = request.state.caller
+        with request.app.state.database.read() as session:
+            found = session.execute(query, {"user_id": user.id, "row_id": row_id}).first()
+        row, deleted_at, role = found or (None, None, None)
+        role = "admin" if user.is_admin else role
+        if row is None or role is None:
+            raise not_found(noun, row_id)
+        if deleted_at and not even_deleted:
+            raise HTTPException(404, "The project is deleted. One of its admins can restore it.")
+        require_role(role, needed)
+        return row
+
+    return Depends(load)
+
+
+MemberProject = Annotated[Project, _permitted(Project, "project", "annotator")]
+ReviewerProject = Annotated[Project, _permitted(Project, "project", "reviewer")]
+AdminProject = Annotated[Project, _permitted(Project, "project", "admin")]
+AdminProjectEvenDeleted = Annotated[Project, _permitted(Project, "project", "admin", even_deleted=True)]
+MemberImage = Annotated[Image, _permitted(Image, "image", "annotator")]
+ReviewerImage = Annotated[Image, _permitted(Image, "image", "reviewer")]
+ReviewerClass = Annotated[LabelClass, _permitted(LabelClass, "class", "reviewer")]
+MemberComment = Annotated[Comment, _permitted(Comment, "comment", "annotator")]
+AdminInvitation = Annotated[Link, _permitted(Link, "invitation", "admin")]
+MemberJob = Annotated[Job, _permitted(Job, "job", "annotator")]
+AdminJob = Annotated[Job, _permitted(Job, "job", "admin")]
+MemberModel = Annotated[Model, _permitted(Model, "model", "annotator")]
+AdminModel = Annotated[Model, _permitted(Model, "model", "admin")]

@@ -1,0 +1,133 @@
+"""Images as the API lists them: their record, filters and orders."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, model_validator
+from sqlalchemy import ColumnElement, and_, func, or_, select, update
+from sqlalchemy.orm import Session
+
+from twoclicks_core.tables import Image, ImageClass, ImageState, Project, User, now
+from twoclicks_server.leases import lease_holder
+from twoclicks_server.schemas import Id, Output
+
+Order = Literal["name", "useful", "doubt"]
+
+FINISHED = Image.state.in_(["done", "accepted"])
+ORDERS: dict[Order, tuple[Any, ...]] = {
+    "name": (Image.sort_key, Image.id),
+    "useful": (Image.usefulness.desc().nulls_last(), Image.sort_key, Image.id),
+    "doubt": (Image.doubt.desc().nulls_last(), Image.sort_key, Image.id),
+}
+
+
+class Person(Output):
+    id: int
+    name: str
+
+
+class ImageOut(Output):
+    id: int
+    project_id: int
+    name: str
+    width: int
+    height: int
+    state: ImageState
+    revision: int
+    label_count: int
+    class_ids: list[int] = Field([])
+    nothing_here: bool = False
+    assignee_id: int | None
+    labelled_by_id: int | None
+    leased_by: Person | None = None
+    prepared: bool
+    prepare_error: str | None
+    held_out: bool
+    doubt: float | None
+    doubt_note: str | None
+    deleted_at: datetime | None
+
+
+class ImageFilter(BaseModel):
+    state: ImageState | None = None
+    class_id: Id | None = None
+    person_id: Id | None = Field(None, description="Labelled by this user, or assigned to them.")
+    folder: str | None = Field(None, max_length=500, description="In this folder, at any depth.")
+    name: str | None = Field(None, max_length=500, description="Any part of the name.")
+    doubtful: bool = Field(False, description="Only images whose labels the model thinks are wrong.")
+    deleted: bool = Field(False, description="The deleted images instead of the others.")
+    order: Order = "name"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_any(cls, values: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in values.items() if value != ""}
+
+    def condition(self) -> ColumnElement[bool]:
+        conditions: list[ColumnElement[bool]] = [
+            Image.deleted_at.is_not(None) if self.deleted else Image.deleted_at.is_(None)
+        ]
+        if self.state:
+            conditions.append(Image.state == self.state)
+        if self.class_id is not None:
+            conditions.append(
+                Image.id.in_(select(ImageClass.image_id).where(ImageClass.class_id == self.class_id))
+            )
+        if self.person_id is not None:
+            conditions.append(
+                or_(Image.labelled_by_id == self.person_id, Image.assignee_id == self.person_id)
+            )
+        if self.folder:
+            prefix = f"{self.folder.strip('/')}/"
+            conditions.append(func.substr(Image.name, 1, len(prefix)) == prefix)
+        if self.name:
+            conditions.append(Image.name.icontains(self.name, autoescape=True))
+        if self.doubtful:
+            conditions.append(Image.doubt.is_not(None))
+        return and_(*conditions)
+
+
+def in_project(project_id: int) -> ColumnElement[bool]:
+    """The project's images that are not deleted."""
+    return and_(Image.project_id == project_id, Image.deleted_at.is_(None))
+
+
+def describe_images(session: Session, images: Sequence[Image]) -> list[ImageOut]:
+    """At most two queries, for up to a page of images."""
+    class_ids = defaultdict(list)
+    if labelled := [image.id for image in images if image.label_count]:
+        uses = select(ImageClass.image_id, ImageClass.class_id).where(ImageClass.image_id.in_(labelled))
+        for image_id, class_id in session.execute(uses):
+            class_ids[image_id].append(class_id)
+    people: dict[int | None, Person] = {}
+    if holders := {lease_holder(image) for image in images} - {None}:
+        users = session.scalars(select(User).where(User.id.in_(holders)))
+        people = {user.id: Person.model_validate(user) for user in users}
+
+    records = [ImageOut.model_validate(image) for image in images]
+    for record, image in zip(records, images, strict=True):
+        record.class_ids = sorted(class_ids[image.id])
+        record.nothing_here = image.done_at is not None and not image.label_count
+        record.leased_by = people.get(lease_holder(image))
+    return records
+
+
+def describe_image(session: Session, image: Image) -> ImageOut:
+    return describe_images(session, [image])[0]
+
+
+def set_deleted(session: Session, image: Image, *, deleted: bool) -> bool:
+    """Whether anything changed. The file and the labels stay either way."""
+    if deleted == (image.deleted_at is not None):
+        return False
+    image.deleted_at = now() if deleted else None
+    if image.labelled:
+        ask_for_refit(session, image.project_id)
+    return True
+
+
+def ask_for_refit(session: Session, project_id: int) -> None:
+    """For changes to what the live model learns from that are not a save."""
+    session.execute(update(Project).where(Project.id == project_id).values(live_revision_id=0))

@@ -1,0 +1,113 @@
+"""The models' help while labelling: masks from boxes and clicks, and what the live model believes."""
+
+import asyncio
+import time
+
+from fastapi import APIRouter
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+from sqlalchemy import select
+
+from twoclicks_core.database import Database
+from twoclicks_core.errors import InputError
+from twoclicks_core.label_store import merges
+from twoclicks_core.labels import Prompt, Rectangle, clip_box, naming
+from twoclicks_core.masks import Rle
+from twoclicks_core.tables import Dismissal, Image, LabelClass, Project
+from twoclicks_server.deps import DatabaseDep, MemberImage, WorkersDep
+from twoclicks_server.schemas import Id, Input, Output
+
+router = APIRouter(prefix="/images/{image_id}", tags=["assistance"])
+
+LIVE_WAIT_SECONDS = 3.0
+_POLL_SECONDS = 0.05
+
+
+class Prompts(Input):
+    prompts: list[Prompt] = Field(max_length=256)
+
+
+class Masks(Output):
+    masks: list[Rle]
+
+
+class ClassMask(Output):
+    class_id: int
+    rle: Rle
+
+
+class ClassBox(Input):
+    class_id: Id
+    box: Rectangle
+
+
+class Suggestion(Output):
+    class_id: int
+    box: Rectangle
+    score: float
+
+
+class Live(Output):
+    """Its masks may be smaller than the image: scale them to it."""
+
+    ready: bool = Field(description="There is a live model.")
+    fresh: bool = Field(description="It has seen this image's last save.")
+    hint: str | None = Field(description="What to add so that it can learn.")
+    masks: list[ClassMask] = Field([])
+    unsure: Rle | None = None
+    suggestions: list[Suggestion] = Field([])
+    dismissed: list[ClassBox]
+
+
+@router.post("/masks")
+def make_masks(image: MemberImage, body: Prompts, workers: WorkersDep) -> Masks:
+    """One mask for each prompt, at the size of the image. Nothing is saved."""
+    for index, prompt in enumerate(body.prompts):
+        with naming(f"prompts[{index}]"):
+            prompt.fit(image.width, image.height)
+    if not body.prompts:
+        return Masks(masks=[])
+    prompts = [prompt.model_dump(mode="json") for prompt in body.prompts]
+    return Masks.model_validate(workers.call("prompt_masks", image_id=image.id, prompts=prompts))
+
+
+@router.get("/live")
+async def get_live(image: MemberImage, database: DatabaseDep, workers: WorkersDep) -> Live:
+    """Waits up to three seconds for the live model to learn from this image's last save."""
+    deadline = time.monotonic() + LIVE_WAIT_SECONDS
+    while True:
+        project = await run_in_threadpool(_read_project, database, image.project_id)
+        fresh = project.live_revision_id >= (image.latest_revision_id or 0)
+        if fresh or time.monotonic() >= deadline:
+            break
+        await asyncio.sleep(_POLL_SECONDS)
+    ready = project.live_key is not None
+    belief = await run_in_threadpool(workers.call, "live", image_id=image.id) if ready else {}
+    dismissed = await run_in_threadpool(_read_dismissed, database, image)
+    return Live(ready=ready, fresh=fresh, hint=project.live_hint, dismissed=dismissed, **belief)
+
+
+@router.post("/dismissed", status_code=204)
+def dismiss_suggestion(image: MemberImage, body: ClassBox, database: DatabaseDep) -> None:
+    """Remember a suggestion that was turned down. It is not a label."""
+    box = clip_box(body.box, image.width, image.height)
+    with database.write() as session:
+        row = session.get(LabelClass, body.class_id)
+        if row is None or row.project_id != image.project_id:
+            raise InputError(f"The project has no class {body.class_id}. Use the id of one of its classes.")
+        session.add(Dismissal(image_id=image.id, class_id=row.id, box=list(box)))
+
+
+def _read_project(database: Database, project_id: int) -> Project:
+    with database.read() as session:
+        return session.get_one(Project, project_id)
+
+
+def _read_dismissed(database: Database, image: Image) -> list[ClassBox]:
+    with database.read() as session:
+        rows = session.scalars(select(Dismissal).where(Dismissal.image_id == image.id)).all()
+        merged = merges(session, image.project_id) if rows else {}
+    return [
+        ClassBox.model_validate({"class_id": merged.get(row.class_id, row.class_id), "box": row.box})
+        for row in rows
+    ]

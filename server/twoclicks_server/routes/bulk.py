@@ -1,0 +1,136 @@
+"""One change to many images."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from fastapi import APIRouter
+from pydantic import Field
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from twoclicks_core.database import Database
+from twoclicks_core.errors import InputError
+from twoclicks_core.label_store import check_labels, current_labels, project_classes, save_labels
+from twoclicks_core.labels import Labels
+from twoclicks_core.tables import Image, LabelClass, Membership
+from twoclicks_server.deps import (
+    WAKES_BACKGROUND,
+    CurrentUser,
+    DatabaseDep,
+    MemberProject,
+    ReviewerProject,
+    require_role,
+    role_in,
+)
+from twoclicks_server.image_records import in_project, set_deleted
+from twoclicks_server.schemas import Changed, Id, Input
+
+router = APIRouter(prefix="/projects/{project_id}", tags=["images"])
+
+_IMAGES_A_TRANSACTION = 50
+_PAUSE_SECONDS = 0.025
+
+Change = Callable[[Session, Image], bool]
+"""Says whether it changed the image."""
+
+
+class Bulk(Input):
+    image_ids: list[Id] = Field(max_length=100_000)
+    action: Literal["tag", "untag", "done", "assign", "delete", "restore"]
+    class_id: Id | None = Field(None, description="For tag and untag.")
+    user_id: Id | None = Field(None, description="For assign. Null takes the assignment away.")
+
+
+@router.post("/images/bulk", dependencies=[WAKES_BACKGROUND])
+def change_images(project: MemberProject, body: Bulk, user: CurrentUser, database: DatabaseDep) -> Changed:
+    """Assign, delete and restore need a reviewer. Done on an image with no labels means "nothing here"."""
+    with database.read() as session:
+        if body.action in ("assign", "delete", "restore"):
+            require_role(role_in(session, user, project.id), "reviewer")
+        change = _choose_change(session, project.id, body, user.id)
+    return _apply(database, project.id, sorted(set(body.image_ids)), change)
+
+
+@router.post("/mark-done", dependencies=[WAKES_BACKGROUND])
+def mark_boxed_images_done(project: ReviewerProject, user: CurrentUser, database: DatabaseDep) -> Changed:
+    """Every image that has boxes but is not done, apart from those where only a rectangle is done."""
+    with database.read() as session:
+        image_ids = session.scalars(
+            select(Image.id).where(in_project(project.id), Image.boxes_not_done)
+        ).all()
+    mark = _editing(_mark_done, user.id)
+    return _apply(
+        database, project.id, image_ids, lambda session, row: row.boxes_not_done and mark(session, row)
+    )
+
+
+def _choose_change(session: Session, project_id: int, body: Bulk, user_id: int) -> Change:
+    if body.action in ("delete", "restore"):
+        return lambda session, image: set_deleted(session, image, deleted=body.action == "delete")
+    if body.action == "done":
+        return _editing(_mark_done, user_id)
+    if body.action == "assign":
+        if body.user_id is not None and session.get(Membership, (project_id, body.user_id)) is None:
+            raise InputError(f"User {body.user_id} is not a member of this project. Invite them first.")
+        return lambda _session, image: _assign(image, body.user_id)
+    row = session.get(LabelClass, body.class_id or 0)
+    if row is None or row.project_id != project_id:
+        raise InputError(f"To {body.action}, give the id of one of the project's classes as class_id.")
+    class_id, edit = row.merged_into_id or row.id, _tag if body.action == "tag" else _untag
+    return _editing(lambda labels: edit(labels, class_id), user_id)
+
+
+def _apply(database: Database, project_id: int, image_ids: Sequence[int], change: Change) -> Changed:
+    changed = 0
+    for start in range(0, len(image_ids), _IMAGES_A_TRANSACTION):
+        if start:
+            # SQLite's waiting writers poll for the lock. With no gap, saves would wait for all of this.
+            time.sleep(_PAUSE_SECONDS)
+        query = select(Image).where(Image.id.in_(image_ids[start : start + _IMAGES_A_TRANSACTION]))
+        with database.write() as session:
+            images = session.scalars(query.with_for_update()).all()
+            changed += sum(change(session, image) for image in images if image.project_id == project_id)
+    return Changed(changed=changed)
+
+
+def _editing(edit: Callable[[Labels], bool], user_id: int) -> Change:
+    """Saves a revision where `edit` says that it changed the labels."""
+
+    def change(session: Session, image: Image) -> bool:
+        labels, labeller_id = current_labels(session, image), image.labelled_by_id
+        if not edit(labels):
+            return False
+        check_labels(labels, image, project_classes(session, image.project_id))
+        save_labels(session, image, labels, user_id=user_id)
+        if image.labelled and labeller_id:
+            image.labelled_by_id = labeller_id
+        return True
+
+    return change
+
+
+def _mark_done(labels: Labels) -> bool:
+    was_done, labels.done = labels.done, True
+    return not was_done
+
+
+def _tag(labels: Labels, class_id: int) -> bool:
+    if class_id in labels.tags:
+        return False
+    labels.tags.append(class_id)
+    return True
+
+
+def _untag(labels: Labels, class_id: int) -> bool:
+    if class_id not in labels.tags:
+        return False
+    labels.tags.remove(class_id)
+    # Done with no labels would claim "nothing here", which no one said.
+    labels.done = labels.done and labels.count > 0
+    return True
+
+
+def _assign(image: Image, user_id: int | None) -> bool:
+    previous_id, image.assignee_id = image.assignee_id, user_id
+    return previous_id != user_id

@@ -1,0 +1,145 @@
+"""A project's classes. None is ever removed or renumbered, so no label is lost."""
+
+import colorsys
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException
+from pydantic import StringConstraints
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from twoclicks_core.errors import InputError
+from twoclicks_core.label_store import project_classes
+from twoclicks_core.tables import ImageClass, LabelClass, Project
+from twoclicks_server.accounts import fold
+from twoclicks_server.deps import (
+    WAKES_BACKGROUND,
+    DatabaseDep,
+    MemberProject,
+    ReviewerClass,
+    locked,
+)
+from twoclicks_server.image_records import ask_for_refit
+from twoclicks_server.schemas import Id, Input, Name, Output
+
+router = APIRouter(tags=["classes"])
+
+MAX_CLASSES = 1000
+_FIRST_COLORS = (
+    *("#ef4444", "#3b82f6", "#22c55e", "#f59e0b", "#a855f7"),
+    *("#06b6d4", "#ec4899", "#a3e635", "#b45309", "#0f766e"),
+)
+
+Color = Annotated[str, StringConstraints(pattern="^#[0-9a-fA-F]{6}$", to_lower=True)]
+
+
+class ClassCreate(Input):
+    name: Name
+    color: Color | None = None
+
+
+class ClassUpdate(Input):
+    name: Name | None = None
+    color: Color | None = None
+    archived: bool | None = None
+
+
+class Merge(Input):
+    into: Id
+
+
+class ClassOut(Output):
+    id: int
+    name: str
+    color: str
+    archived: bool
+    merged_into_id: int | None
+
+
+@router.post("/projects/{project_id}/classes")
+def create_class(project: MemberProject, body: ClassCreate, database: DatabaseDep) -> ClassOut:
+    """Images that are done already say nothing about the new class."""
+    with database.write() as session:
+        classes = _locked_classes(session, project.id)
+        if len(classes) >= MAX_CLASSES:
+            raise InputError(f"A project holds at most {MAX_CLASSES} classes. Rename one that is not in use.")
+        _check_name_is_free(body.name, classes)
+        row = LabelClass(
+            project_id=project.id, name=body.name, color=body.color or default_color(len(classes))
+        )
+        session.add(row)
+    return ClassOut.model_validate(row)
+
+
+@router.patch("/classes/{class_id}", dependencies=[WAKES_BACKGROUND])
+def update_class(row: ReviewerClass, body: ClassUpdate, database: DatabaseDep) -> ClassOut:
+    """An archived class keeps its labels, but models no longer learn it."""
+    with database.write() as session:
+        classes = _locked_classes(session, row.project_id)
+        row = _unmerged(locked(session, row))
+        if body.name is not None:
+            _check_name_is_free(body.name, [other for other in classes if other is not row])
+        if body.archived not in (None, row.archived):
+            ask_for_refit(session, row.project_id)
+        for field, value in body.model_dump(exclude_none=True).items():
+            setattr(row, field, value)
+    return ClassOut.model_validate(row)
+
+
+@router.post("/classes/{class_id}/merge", dependencies=[WAKES_BACKGROUND])
+def merge_class(row: ReviewerClass, body: Merge, database: DatabaseDep) -> ClassOut:
+    """From now on this class's labels, past and future, are read as the other's."""
+    with database.write() as session:
+        classes = _locked_classes(session, row.project_id)
+        row = _unmerged(locked(session, row))
+        if body.into not in {other.id for other in classes if not other.archived and other is not row}:
+            raise InputError("Merge into another class of the same project, one that is not archived.")
+        for other in classes:
+            if other is row or other.merged_into_id == row.id:
+                other.merged_into_id, other.archived = body.into, True
+        _move_uses(session, row.id, body.into)
+        ask_for_refit(session, row.project_id)
+    return ClassOut.model_validate(row)
+
+
+def default_color(index: int) -> str:
+    if index < len(_FIRST_COLORS):
+        return _FIRST_COLORS[index]
+    # Steps of the golden angle keep any run of hues far apart.
+    channels = colorsys.hls_to_rgb(index * 0.381966 % 1, (0.45, 0.58, 0.7)[index % 3], 0.8)
+    return "#" + "".join(f"{round(channel * 255):02x}" for channel in channels)
+
+
+def _locked_classes(session: Session, project_id: int) -> list[LabelClass]:
+    session.get_one(Project, project_id, with_for_update=True)
+    return project_classes(session, project_id)
+
+
+def _unmerged(row: LabelClass) -> LabelClass:
+    if row.merged_into_id:
+        raise HTTPException(409, f"{row.name} is merged into class {row.merged_into_id}. Change that one.")
+    return row
+
+
+def _check_name_is_free(name: str, classes: list[LabelClass]) -> None:
+    for other in classes:
+        if not other.merged_into_id and fold(other.name) == fold(name):
+            advice = "It is archived: bring it back" if other.archived else "Use it, merge into it"
+            raise HTTPException(
+                409, f"There is a class {other.name} already. {advice}, or choose another name."
+            )
+
+
+def _move_uses(session: Session, source_id: int, target_id: int) -> None:
+    uses = session.scalars(select(ImageClass).where(ImageClass.class_id.in_([source_id, target_id]))).all()
+    targets = {use.image_id: use for use in uses if use.class_id == target_id}
+    for use in uses:
+        if use.class_id == target_id:
+            continue
+        if target := targets.get(use.image_id):
+            target.boxes += use.boxes
+            target.masks += use.masks
+            target.scribbles += use.scribbles
+            session.delete(use)
+        else:
+            use.class_id = target_id
