@@ -7,6 +7,7 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import Depends, FastAPI
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
@@ -39,6 +40,9 @@ from twoclicks_server.routes import (
 from twoclicks_server.schemas import Problem
 from twoclicks_server.throttle import Throttle
 
+_THREADS = 200
+"""Most of them only wait: for a worker, or for their turn to decode."""
+
 # Routes are tried in order, so those that people wait for come first.
 _RESOURCES = (
     *(assistance, labels, predictions, images, queue, uploads, bulk, reviews),
@@ -54,6 +58,7 @@ def create_app(settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+        current_default_thread_limiter().total_tokens = _THREADS
         yield
         workers.close()
         database.close()

@@ -72,11 +72,6 @@ def locked(session: Session, row: Row) -> Row:
     return session.get_one(type(row), row.id, with_for_update=True)
 
 
-def not_found(noun: str, row_id: int) -> HTTPException:
-    """The same for a row that is missing and for one in another's project."""
-    return HTTPException(404, f"There is no {noun} {row_id} in your projects. Check the id, or ask to join.")
-
-
 def role_in(session: Session, user: Caller, project_id: int) -> Role | None:
     if user.is_admin:
         return "admin"
@@ -109,14 +104,15 @@ def _permitted(table: Any, noun: str, needed: Role, *, even_deleted: bool = Fals
         user: Caller = request.state.caller
         with request.app.state.database.read() as session:
             found = session.execute(query, {"user_id": user.id, "row_id": row_id}).first()
-        row, deleted_at, role = found or (None, None, None)
-        role = "admin" if user.is_admin else role
-        if row is None or role is None:
-            raise not_found(noun, row_id)
-        if deleted_at and not even_deleted:
+        if found is None or not (user.is_admin or found.role):
+            # The same answer for a row that is missing and for one in another's project.
+            raise HTTPException(
+                404, f"There is no {noun} {row_id} in your projects. Check the id, or ask to join."
+            )
+        if found.deleted_at and not even_deleted:
             raise HTTPException(404, "The project is deleted. One of its admins can restore it.")
-        require_role(role, needed)
-        return row
+        require_role("admin" if user.is_admin else found.role, needed)
+        return found[0]
 
     return Depends(load)
 

@@ -37,7 +37,7 @@ class ImageOut(Output):
     state: ImageState
     revision: int
     label_count: int
-    class_ids: list[int] = Field([])
+    class_ids: list[int] = Field(default=[])
     nothing_here: bool = False
     assignee_id: int | None
     labelled_by_id: int | None
@@ -53,11 +53,11 @@ class ImageOut(Output):
 class ImageFilter(BaseModel):
     state: ImageState | None = None
     class_id: Id | None = None
-    person_id: Id | None = Field(None, description="Labelled by this user, or assigned to them.")
-    folder: str | None = Field(None, max_length=500, description="In this folder, at any depth.")
-    name: str | None = Field(None, max_length=500, description="Any part of the name.")
-    doubtful: bool = Field(False, description="Only images whose labels the model thinks are wrong.")
-    deleted: bool = Field(False, description="The deleted images instead of the others.")
+    person_id: Id | None = Field(default=None, description="Labelled by this user, or assigned to them.")
+    folder: str | None = Field(default=None, max_length=500, description="In this folder, at any depth.")
+    name: str | None = Field(default=None, max_length=500, description="Any part of the name.")
+    doubtful: bool = Field(default=False, description="Only images whose labels the model thinks are wrong.")
+    deleted: bool = Field(default=False, description="The deleted images instead of the others.")
     order: Order = "name"
 
     @model_validator(mode="before")

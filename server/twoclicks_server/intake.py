@@ -48,7 +48,7 @@ def add_image(
     if len(name) > MAX_NAME_LENGTH:
         raise InputError(f"The name is over {MAX_NAME_LENGTH} characters, folders included. Shorten it.")
     file.seek(0)
-    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
     width, height = upright_size(file)
     if not blobs.exists(image_key(digest)):
         with _turns:

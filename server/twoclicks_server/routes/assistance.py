@@ -1,7 +1,7 @@
 """The models' help while labelling: masks from boxes and clicks, and what the live model believes."""
 
-import asyncio
 import time
+from asyncio import sleep
 
 from fastapi import APIRouter
 from fastapi.concurrency import run_in_threadpool
@@ -53,9 +53,9 @@ class Live(Output):
     ready: bool = Field(description="There is a live model.")
     fresh: bool = Field(description="It has seen this image's last save.")
     hint: str | None = Field(description="What to add so that it can learn.")
-    masks: list[ClassMask] = Field([])
+    masks: list[ClassMask] = Field(default=[])
     unsure: Rle | None = None
-    suggestions: list[Suggestion] = Field([])
+    suggestions: list[Suggestion] = Field(default=[])
     dismissed: list[ClassBox]
 
 
@@ -80,7 +80,7 @@ async def get_live(image: MemberImage, database: DatabaseDep, workers: WorkersDe
         fresh = project.live_revision_id >= (image.latest_revision_id or 0)
         if fresh or time.monotonic() >= deadline:
             break
-        await asyncio.sleep(_POLL_SECONDS)
+        await sleep(_POLL_SECONDS)
     ready = project.live_key is not None
     belief = await run_in_threadpool(workers.call, "live", image_id=image.id) if ready else {}
     dismissed = await run_in_threadpool(_read_dismissed, database, image)

@@ -38,8 +38,8 @@ Change = Callable[[Session, Image], bool]
 class Bulk(Input):
     image_ids: list[Id] = Field(max_length=100_000)
     action: Literal["tag", "untag", "done", "assign", "delete", "restore"]
-    class_id: Id | None = Field(None, description="For tag and untag.")
-    user_id: Id | None = Field(None, description="For assign. Null takes the assignment away.")
+    class_id: Id | None = Field(default=None, description="For tag and untag.")
+    user_id: Id | None = Field(default=None, description="For assign. Null takes the assignment away.")
 
 
 @router.post("/images/bulk", dependencies=[WAKES_BACKGROUND])

@@ -45,11 +45,11 @@ class BytesResponse(FileResponse):
 
 class PageQuery(ImageFilter):
     offset: Id = 0
-    limit: int = Field(100, ge=0, le=1000)
+    limit: int = Field(default=100, ge=0, le=1000)
 
 
 class NeighbourQuery(ImageFilter):
-    count: int = Field(3, ge=0, le=50)
+    count: int = Field(default=3, ge=0, le=50)
 
 
 class ImagePage(Output):

@@ -6,7 +6,7 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException
 from pydantic import Field
-from sqlalchemy import func, select
+from sqlalchemy import func, or_, select
 from sqlalchemy.orm import Session
 
 from twoclicks_core.errors import InputError
@@ -43,7 +43,7 @@ class JobOut(Output):
     created_at: datetime
     started_at: datetime | None
     finished_at: datetime | None
-    waiting: str | None = Field(None, description="Why the job is not moving, in words.")
+    waiting: str | None = Field(default=None, description="Why the job is not moving, in words.")
 
 
 class LogLine(Output):
@@ -124,8 +124,8 @@ def _check_labels_exist(session: Session, project_id: int, method: Method) -> No
         raise InputError("There are no labels to learn from. Draw a box round a few objects, then train.")
     # Any label implies a tag.
     if "tags" not in method.kinds:
-        counts = [getattr(ImageClass, kind) for kind in method.kinds]
-        if session.scalar(query.where(sum(counts) > 0).limit(1)) is None:
+        readable = or_(*(getattr(ImageClass, kind) > 0 for kind in method.kinds))
+        if session.scalar(query.where(readable).limit(1)) is None:
             raise InputError(
                 f"The method {method.name} learns from {' and '.join(method.kinds)}, and there are none. "
                 "Add some, or leave the method out."

@@ -21,7 +21,9 @@ _MAX_SECONDS_A_SAVE = 3600
 
 
 class RevisedLabels(Labels):
-    revision: Id = Field(0, description="In a save, the revision that the edit was based on: 0 at first.")
+    revision: Id = Field(
+        default=0, description="In a save, the revision that the edit was based on: 0 at first."
+    )
 
 
 class Conflict(Problem):

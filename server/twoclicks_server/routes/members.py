@@ -34,7 +34,7 @@ class MemberOut(Output):
 
 class InvitationOut(Output):
     id: int
-    url: str | None = Field(None, description="Given only when the invitation is made.")
+    url: str | None = Field(default=None, description="Given only when the invitation is made.")
     role: Role
     expires_at: datetime
 
@@ -54,7 +54,8 @@ def set_role(
     """The server's admin can also add any user this way, with no invitation."""
     with database.write() as session:
         user = session.get(User, user_id)
-        if user is None or not (caller.is_admin or session.get(Membership, (project.id, user_id))):
+        membership = session.get(Membership, (project.id, user_id))
+        if user is None or not (caller.is_admin or membership):
             raise _not_a_member(user_id)
         if user.is_admin and body.role != "admin":
             raise HTTPException(409, f"{user.name} is the server's admin, and so an admin of every project.")

@@ -1,6 +1,7 @@
 """A model's masks for a new photo or for one of the project's images."""
 
 import base64
+import threading
 import uuid
 from typing import Annotated, Any, Literal
 
@@ -20,6 +21,10 @@ from twoclicks_server.schemas import Output
 router = APIRouter(tags=["prediction"])
 
 TIMEOUT_SECONDS = 120
+MAX_WAITING = 64
+
+# Each waiting prediction holds a thread, and people who are labelling need the rest.
+_places = threading.BoundedSemaphore(MAX_WAITING)
 
 Format = Annotated[Literal["json", "png"], Query(description="A PNG holds each pixel's class index.")]
 
@@ -97,7 +102,13 @@ def _predict_upload(
 
 
 def _predict(workers: Workers, model: Model, format: str, **source: int | str) -> Prediction | Response:
-    reply = workers.call("predict", timeout=TIMEOUT_SECONDS, model_id=model.id, format=format, **source)
+    if not _places.acquire(blocking=False):
+        detail = f"{MAX_WAITING} predictions are waiting already. Send fewer at a time."
+        raise HTTPException(429, detail, {"Retry-After": "1"})
+    try:
+        reply = workers.call("predict", timeout=TIMEOUT_SECONDS, model_id=model.id, format=format, **source)
+    finally:
+        _places.release()
     if format == "png":
         return Response(
             base64.b64decode(reply["png"]), media_type="image/png", headers={"X-Model-Id": str(model.id)}

@@ -43,7 +43,7 @@ class ProjectUpdate(Input):
 
 
 class ProjectCreate(ProjectUpdate):
-    classes: list[Name] = Field([], max_length=MAX_CLASSES)
+    classes: list[Name] = Field(default=[], max_length=MAX_CLASSES)
 
 
 class ProjectOut(Output):

@@ -26,8 +26,8 @@ router = APIRouter(tags=["queue"])
 
 class QueueRequest(Input):
     order: Literal["useful", "name"] = "useful"
-    count: int = Field(1, ge=1, le=3)
-    exclude: list[Id] = Field([], max_length=10_000)
+    count: int = Field(default=1, ge=1, le=3)
+    exclude: list[Id] = Field(default=[], max_length=10_000)
 
 
 class QueueOut(Output):
@@ -35,7 +35,9 @@ class QueueOut(Output):
 
 
 class Opening(Input):
-    next: list[Id] = Field([], max_length=10, description="The images likely to be opened next, in order.")
+    next: list[Id] = Field(
+        default=[], max_length=10, description="The images likely to be opened next, in order."
+    )
 
 
 @router.post("/projects/{project_id}/queue/next")

@@ -62,14 +62,15 @@ class Dashboard(Output):
 @router.get("/summary")
 def get_summary(project: MemberProject, database: DatabaseDep) -> Summary:
     waiting = ~Image.prepared & Image.prepare_error.is_(None)
-    counts = [
-        func.count().filter(each) for each in (Image.labelled, Image.boxes_not_done, Image.prepared, waiting)
-    ]
+    counts = select(
+        func.count().filter(Image.labelled),
+        func.count().filter(Image.boxes_not_done),
+        func.count().filter(Image.prepared),
+        func.count().filter(waiting),
+    ).where(in_project(project.id))
     with database.read() as session:
         states = _states(session, project.id)
-        labelled, boxes_not_done, prepared, preparing = session.execute(
-            select(*counts).where(in_project(project.id))
-        ).one()
+        labelled, boxes_not_done, prepared, preparing = session.execute(counts).one()
         rate = sum(worker.rate or 0 for worker in session.scalars(select(Worker)) if is_alive(worker))
         return Summary(
             images=sum(states.values()),

@@ -32,7 +32,7 @@ class TokenOut(Output):
     scope: Literal["full", "predict"]
     created_at: datetime
     last_used_at: datetime | None = Field(description="To within ten minutes.")
-    token: str | None = Field(None, description="Given only when the token is made.")
+    token: str | None = Field(default=None, description="Given only when the token is made.")
 
 
 class ResetLink(Output):

@@ -1,0 +1,125 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from threading import Event, Semaphore
+
+import pytest
+
+from tests.server.support import ok, photo, refused, ring
+from twoclicks_core.errors import InputError
+from twoclicks_core.tables import Job, JobLog, Worker, now
+from twoclicks_server.routes.jobs import MAX_QUEUED
+from twoclicks_server.routes.predictions import MAX_WAITING
+
+
+def train(site, **options):
+    return site.admin.post(f"{site.project}/trainings", json={"task": "semantic", **options})
+
+
+def predict(site, path, content=None):
+    return site.admin.post(path, files={"file": ("new.jpg", content or photo(5))})
+
+
+def add_worker(site, queue, **columns):
+    with site.database.write() as session:
+        session.add(Worker(name=queue, queues=[queue], device="CPU", **columns))
+
+
+def test_training_needs_labels_that_the_method_reads(site):
+    image_id = site.add_image()
+    assert "Draw a box" in refused(train(site), 422)
+    site.save(image_id, done=True)
+    refused(train(site), 422)
+    site.save(image_id, boxes=[site.box()])
+    assert "learns from masks" in refused(train(site, method="full-masks"), 422)
+    assert "Choose one of: semantic" in refused(train(site, task="magic"), 422)
+    ok(site.admin.patch(f"/api/classes/{site.cat}", json={"archived": True}))
+    refused(train(site), 422)
+    assert ok(site.admin.get(f"{site.project}/jobs")) == []
+
+
+def test_a_job_is_given_at_once_and_says_why_it_waits(site):
+    site.save(site.add_image(), boxes=[site.box()])
+    response = train(site)
+    job, path = ok(response), f"/api/jobs/{response.json()['id']}"
+    assert (response.status_code, job["state"], job["progress"], job["model_id"]) == (202, "queued", 0, None)
+    assert job["options"] == {"task": "semantic", "method": "auto", "preset": "fast"}
+    assert site.workers.sent[-1] == ("job", {"job_id": job["id"]})
+    assert "No worker" in job["waiting"]
+
+    add_worker(site, "long")
+    site.change(Job, job["id"], state="running")
+    assert ok(site.admin.get(path))["waiting"] is None
+    assert "another job" in ok(train(site))["waiting"]
+    with site.database.write() as session:
+        session.add(JobLog(job_id=job["id"], text="Fitting"))
+    assert [line["text"] for line in ok(site.admin.get(f"{path}/log"))] == ["Fitting"]
+    assert ok(site.admin.post(f"{path}/cancel"))["state"] == "cancelled"
+
+
+def test_only_so_many_trainings_wait(site):
+    site.save(site.add_image(), boxes=[site.box()])
+    assert [train(site).status_code for _ in range(MAX_QUEUED + 1)] == [202] * MAX_QUEUED + [429]
+
+
+def test_a_photo_reaches_the_worker_and_is_not_kept(site):
+    model_id, seen = site.add_model(), []
+    site.workers.on_call = lambda _, kwargs: seen.append(site.blobs.get(kwargs["upload_key"]))
+    reply = ok(predict(site, f"/api/models/{model_id}/predict"))
+    assert (reply["model_id"], reply["masks"][0]["rle"]) == (model_id, ring())
+    assert reply["classes"][1] == {"id": site.dog, "name": "dog", "index": 2}
+    png = predict(site, f"/api/models/{model_id}/predict?format=png")
+    assert (png.headers["content-type"], png.content) == ("image/png", photo(0, format="PNG"))
+    assert seen == [photo(5)] * 2
+    assert not list(site.blobs.path("uploads").iterdir())
+
+
+def test_a_bad_photo_is_refused_and_is_not_kept(site):
+    def damaged(*_):
+        raise InputError("The image is cut off.")
+
+    site.workers.on_call, path = damaged, f"/api/models/{site.add_model()}/predict"
+    assert "not an image" in refused(predict(site, path, b"text"), 422)
+    assert refused(predict(site, path), 422) == "The image is cut off."
+    assert refused(site.admin.post(path), 422) == "file: Field required."
+    assert not list(site.blobs.path("uploads").iterdir())
+
+
+def test_a_flood_of_predictions_is_refused_and_does_not_hold_up_a_save(site):
+    image_id, path = site.add_image(), f"/api/models/{site.add_model()}/predict"
+    arrived, answer = Semaphore(0), Event()
+    site.workers.on_call = lambda *_: (arrived.release(), answer.wait())
+    with ThreadPoolExecutor(MAX_WAITING) as pool:
+        try:
+            waiting = [pool.submit(predict, site, path) for _ in range(MAX_WAITING)]
+            assert all(arrived.acquire(timeout=60) for _ in waiting)
+            assert "fewer at a time" in refused(predict(site, path), 429)
+            assert site.save(image_id, tags=[site.cat])["revision"] == 1
+        finally:
+            answer.set()
+    assert all(future.result().is_success for future in waiting)
+    ok(predict(site, path))
+
+
+def test_the_stable_url_follows_promotions_and_rollbacks(site):
+    first, second, third = (site.add_model() for _ in range(3))
+    stable = f"{site.project}/predict"
+    assert "Promote one" in refused(predict(site, stable), 404)
+    for model_id in (second, first, third, third):
+        assert ok(site.admin.post(f"/api/models/{model_id}/promote"))["promoted"]
+        assert ok(predict(site, stable))["model_id"] == model_id
+    for model_id in (first, second):
+        assert ok(site.admin.post(f"{site.project}/rollback", json={"task": "semantic"}))["id"] == model_id
+        assert ok(predict(site, stable))["model_id"] == model_id
+    refused(site.admin.post(f"{site.project}/rollback", json={"task": "semantic"}), 409)
+    models = ok(site.admin.get(f"{site.project}/models"))
+    assert [(model["number"], model["promoted"]) for model in models] == [(3, False), (2, True), (1, False)]
+
+
+@pytest.mark.parametrize("alive", [True, False])
+def test_status_and_system_show_which_workers_are_alive(site, alive):
+    add_worker(site, "interactive", note="Downloading", seen_at=now() - timedelta(hours=0 if alive else 1))
+    status, system = ok(site.admin.get("/api/status")), ok(site.admin.get("/api/system"))
+    assert status["workers_alive"] == {"interactive": alive, "background": False, "long": False}
+    assert status["note"] == ("Downloading" if alive else None)
+    assert [(worker["device"], worker["alive"]) for worker in system["workers"]] == [("CPU", alive)]
+    assert {"name": "background", "waiting": 1} in system["queues"]

@@ -1,0 +1,138 @@
+import errno
+from io import BytesIO
+
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+import pytest
+
+from tests.server.support import HEIGHT, WIDTH, at_once, ok, photo, refused
+from twoclicks_core import images
+from twoclicks_server import intake
+
+
+def picture(site, image_id, size):
+    response = site.admin.get(f"/api/images/{image_id}/{size}")
+    assert response.headers["content-type"] == "image/jpeg"
+    assert response.headers["cache-control"].startswith("private")
+    return PIL.Image.open(BytesIO(response.content))
+
+
+def test_bad_files_do_not_cost_the_rest(site, monkeypatch):
+    monkeypatch.setattr(intake, "MAX_BYTES", 50_000)
+    monkeypatch.setattr(images, "MAX_PIXELS", 10_000)
+    files = {
+        "first.jpg": (photo(), None),
+        "notes.jpg": (b"just text", "not an image"),
+        "empty.jpg": (b"", "not an image"),
+        "cut.jpg": (photo()[:-400], "cut off"),
+        "cut.png": (photo(format="PNG")[:-400], "cut off"),
+        "heavy.jpg": (photo() + bytes(50_000), "over the limit"),
+        "wide.jpg": (photo(size=(200, 100)), "200 x 100"),
+        "x" * 600: (photo(), "Shorten it"),
+        "really a png.txt": (photo(format="PNG"), None),
+    }
+    entries = site.upload(*((name, content) for name, (content, _) in files.items()))
+    assert [entry["name"] for entry in entries] == list(files)
+    for entry, (_, words) in zip(entries, files.values(), strict=True):
+        if words:
+            assert set(entry) == {"name", "error"}
+            assert words in entry["error"]
+        else:
+            assert (entry["width"], entry["height"], "error" in entry) == (WIDTH, HEIGHT, False)
+    assert site.names() == ["first.jpg", "really a png.txt"]
+    assert len(list(site.blobs.path("images").rglob("*/*"))) == 2
+    assert ("wake", {}) in site.workers.sent
+
+
+def test_a_file_that_could_not_be_stored_is_not_acknowledged(site, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(site.blobs, "put", full)
+        assert "No space left" in site.upload(("a.jpg", photo(1)))[0]["error"]
+    assert site.names() == []
+    assert site.upload(("a.jpg", photo(1)))[0]["duplicate"] is False
+
+
+def test_a_duplicate_gives_the_stored_record(site):
+    first, again, other = site.upload(("a.jpg", photo(1)), ("copy.jpg", photo(1)), ("a.jpg", photo(2)))
+    assert again == {**first, "duplicate": True}
+    assert other["id"] != first["id"]
+    [elsewhere] = site.upload(("a.jpg", photo(1)), project_id=site.add_project()["id"])
+    assert not elsewhere["duplicate"]
+
+
+def test_one_file_sent_many_times_at_once_is_one_image(site):
+    entries = at_once(*[lambda: site.upload(("a.jpg", photo(1)))[0]] * 8)
+    assert len({entry["id"] for entry in entries}) == 1
+    assert sum(not entry["duplicate"] for entry in entries) == 1
+
+
+def test_uploading_a_deleted_image_brings_it_back_with_its_labels(site):
+    image_id = site.upload(("a.jpg", photo(1)))[0]["id"]
+    site.save(image_id, tags=[site.cat])
+    ok(site.admin.delete(f"/api/images/{image_id}"))
+    [entry] = site.upload(("a.jpg", photo(1)))
+    assert (entry["id"], entry["deleted_at"], entry["class_ids"]) == (image_id, None, [site.cat])
+
+
+def test_known_files_match_in_name_size_and_time(site):
+    content, when = photo(), 1_700_000_000_000
+    site.upload(("d/a.jpg", content), ("d/copy.jpg", content), ("bad.jpg", b"bad"), modified=[when] * 3)
+    stamp = {"name": "d/a.jpg", "size": len(content), "modified": when}
+    changes = [{}, {"name": "d/copy.jpg"}, {"size": 1}, {"modified": 1}, {"name": "bad.jpg", "size": 3}]
+    many = [{**stamp, "name": f"{number}.jpg"} for number in range(2000)]
+
+    def known(stamps):
+        return ok(site.admin.post(f"{site.project}/images/known", json={"files": stamps}))["known"]
+
+    assert known(many + [stamp | change for change in changes]) == [False] * 2000 + [True] * 2 + [False] * 3
+    ok(site.admin.delete("/api/images/1"))
+    assert known([stamp]) == [False]
+    uneven = site.admin.post(f"{site.project}/images", files={"files": content}, data={"modified": [1, 2]})
+    assert "one a file" in refused(uneven, 422)
+
+
+@pytest.mark.parametrize(
+    ("sent", "kept"),
+    [
+        ("trip/day 1/été.jpg", "trip/day 1/été.jpg"),
+        ("../../up.jpg", "up.jpg"),
+        ("/top//./a.jpg", "top/a.jpg"),
+        ("win\\dows.jpg", "win/dows.jpg"),
+        ('<b>"猫";.jpg', '<b>"猫";.jpg'),
+    ],
+)
+def test_names_are_kept_as_relative_paths(site, sent, kept):
+    [entry] = site.upload((sent, photo(1)))
+    assert entry["name"] == kept
+    original = site.admin.get(f"/api/images/{entry['id']}/original")
+    assert original.content == photo(1)
+    assert original.headers["content-disposition"].startswith("attachment")
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_picture_is_upright(site, orientation):
+    pixels = np.zeros((HEIGHT, WIDTH, 3), np.uint8)
+    pixels[:16, :32] = 255
+    exif, file = PIL.Image.Exif(), BytesIO()
+    exif[0x0112] = orientation
+    PIL.Image.fromarray(pixels).save(file, "JPEG", exif=exif)
+    upright = PIL.ImageOps.exif_transpose(PIL.Image.open(file))
+
+    [entry] = site.upload(("a.jpg", file.getvalue()))
+    assert (entry["width"], entry["height"]) == upright.size
+    for size in ("thumbnail", "preview", "full"):
+        shown = picture(site, entry["id"], size)
+        assert not shown.getexif()
+        assert np.array_equal(np.asarray(shown) > 127, np.asarray(upright) > 127)
+
+
+def test_pictures_keep_to_their_sizes_and_are_made_again_if_lost(site):
+    [entry] = site.upload(("wide.tif", photo(size=(3200, 100), format="TIFF")))
+    for path in site.blobs.path("pictures").rglob("*.jpg"):
+        path.unlink()
+    sizes = [picture(site, entry["id"], size).size for size in ("thumbnail", "preview", "full")]
+    assert sizes == [(320, 10), (2048, 64), (3200, 100)]
