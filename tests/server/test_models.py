@@ -81,6 +81,7 @@ def test_a_bad_photo_is_refused_and_is_not_kept(site):
     assert "not an image" in refused(predict(site, path, b"text"), 422)
     assert refused(predict(site, path), 422) == "The image is cut off."
     assert refused(site.admin.post(path), 422) == "file: Field required."
+    assert "put @ before" in refused(site.admin.post(path, data={"file": "new.jpg"}), 422)
     assert not list(site.blobs.path("uploads").iterdir())
 
 
