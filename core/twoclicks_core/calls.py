@@ -18,6 +18,8 @@ from twoclicks_core.errors import UnavailableError
 from twoclicks_core.settings import Settings
 from twoclicks_core.workers import QUEUES, alive_queues
 
+LIVENESS_SECONDS = 0.25
+"""How often a waiting call checks that a worker is still alive: more often than one can restart."""
 NOTIFICATION_SECONDS = 10
 """A notification that no worker has taken by then is dropped."""
 
@@ -45,7 +47,7 @@ class Workers:
             )
             while (left := deadline - time.monotonic()) > 0:
                 with suppress(Empty):
-                    return read_reply(inbox.get(timeout=min(left, 1)))
+                    return read_reply(inbox.get(timeout=min(left, LIVENESS_SECONDS)))
                 self._require_worker()
         raise UnavailableError(
             f"The worker did not answer within {timeout:g} seconds. It is busy or still starting: try again."
@@ -80,8 +82,8 @@ class Workers:
     def _require_worker(self) -> None:
         if "interactive" not in self._alive_queues():
             raise UnavailableError(
-                "No worker is running to answer this. `twoclicks serve` starts the workers: "
-                "see its output, or start it again."
+                "No worker is running to answer this. Try again in a moment. "
+                "If it goes on, read the output of `twoclicks serve`, which starts the workers."
             )
 
     def _send(self, name: str, queue: str, kwargs: dict[str, Any], **options: Any) -> None:

@@ -8,6 +8,7 @@ Delivery is at most once: what must survive a crash is in the database.
 """
 
 import json
+import math
 import os
 import select
 import shutil
@@ -21,14 +22,14 @@ from queue import Empty
 from typing import Any
 from urllib.parse import quote
 
-import psutil
-from kombu import Connection
+from kombu.connection import Connection
 from kombu.transport import virtual
 
 from twoclicks_core.blobs import atomic_write
 
 LOOPBACK = "127.0.0.1"
 POLL_SECONDS = 1.0
+STALE_BELL_SECONDS = 10
 ABANDONED_SECONDS = 3600
 """A queue that nobody has written to or listened on for this long is deleted."""
 
@@ -56,10 +57,9 @@ class Channel(virtual.Channel):
         folder = self.connection.folder(queue)
         with atomic_write(folder / f"{time.time_ns():020}-{uuid.uuid4().hex}.json", durable=False) as file:
             file.write(json.dumps(message).encode())
-        for bell in folder.glob("bells/[0-9]*-[0-9]*"):
-            pid, port = map(int, bell.name.split("-"))
-            if psutil.pid_exists(pid):
-                self.connection.ring(port)
+        for bell in folder.glob("bells/*.port"):
+            if _age(bell) < STALE_BELL_SECONDS:
+                self.connection.ring(int(bell.stem))
             else:
                 bell.unlink(missing_ok=True)
 
@@ -96,12 +96,14 @@ class Channel(virtual.Channel):
 
 class Transport(virtual.Transport):
     Channel = Channel
+    cycle: Any
     driver_type = driver_name = "folder"
 
     def __init__(self, client: Connection, **options: Any) -> None:
         super().__init__(client, **options)
         self._root = Path(client.virtual_host)
         self._hung: set[Path] = set()
+        self._listened_at = 0.0
 
     def establish_connection(self) -> "Transport":
         self._bell = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
@@ -117,9 +119,12 @@ class Transport(virtual.Transport):
             self._hung.pop().unlink(missing_ok=True)
         self._bell.close()
 
-    def drain_events(self, connection: "Transport", timeout: float | None = None) -> None:
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    def drain_events(self, connection: "Transport", timeout: float | None = None, **options: Any) -> None:
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
+            if time.monotonic() - self._listened_at > POLL_SECONDS:
+                for queue in self._callbacks:
+                    self.listen(queue)
             # Silenced before looking, so that a ring that comes after the look is heard.
             with suppress(OSError):
                 while True:
@@ -129,20 +134,19 @@ class Transport(virtual.Transport):
                 return
             if (left := deadline - time.monotonic()) <= 0:
                 raise TimeoutError
-            if not select.select([self._bell], [], [], min(left, POLL_SECONDS))[0]:
-                for queue in self._callbacks:
-                    self.listen(queue)
+            select.select([self._bell], [], [], min(left, POLL_SECONDS))
 
     def folder(self, queue: str) -> Path:
         return self._root / f"{quote(queue, safe='')}.queue"
 
     def listen(self, queue: str) -> None:
-        """Hang this consumer's bell in the queue, and show that the queue is in use."""
-        bell = self.folder(queue) / "bells" / f"{os.getpid()}-{self.port}"
+        """Hang this consumer's bell in the queue, and show that both are still in use."""
+        bell = self.folder(queue) / "bells" / f"{self.port}.port"
         bell.parent.mkdir(parents=True, exist_ok=True)
         bell.touch()
-        self.folder(queue).touch()
+        os.utime(self.folder(queue))
         self._hung.add(bell)
+        self._listened_at = time.monotonic()
 
     def ring(self, port: int) -> None:
         with suppress(OSError):
@@ -150,6 +154,13 @@ class Transport(virtual.Transport):
 
     def delete_abandoned_queues(self) -> None:
         for folder in self._root.glob("*.queue"):
-            with suppress(FileNotFoundError):
-                if time.time() - folder.stat().st_mtime > ABANDONED_SECONDS:
-                    shutil.rmtree(folder, ignore_errors=True)
+            if _age(folder) > ABANDONED_SECONDS:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _age(path: Path) -> float:
+    """Seconds since it last changed."""
+    try:
+        return time.time() - path.stat().st_mtime
+    except FileNotFoundError:
+        return math.inf

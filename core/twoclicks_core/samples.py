@@ -62,7 +62,7 @@ def _table(random: np.random.Generator) -> Field:
     shade *= 1 - 0.55 * np.exp(-np.minimum(np.minimum(across, 1 - across) * 110, 20))
     shade *= 1.06 - 0.45 * ((x / WIDTH - 0.5) ** 2 + (y / HEIGHT - 0.4) ** 2)
     woods = [(0.8, 0.65, 0.47), (0.52, 0.37, 0.26), (0.85, 0.8, 0.72), (0.45, 0.52, 0.56), (0.68, 0.5, 0.34)]
-    return shade[..., None] * np.array(woods[random.integers(len(woods))], np.float32)
+    return np.asarray(shade[..., None] * np.array(woods[random.integers(len(woods))], np.float32))
 
 
 def _add_fruit(
@@ -164,7 +164,7 @@ def _with_stalk(fruit: _Fruit, x: Field, y: Field) -> _Fruit:
 
 def _mix(first: Field | tuple[float, ...], second: tuple[float, ...], share: Field) -> Field:
     start = np.asarray(first, np.float32)
-    return start + share.clip(0, 1)[..., None] * (np.asarray(second, np.float32) - start)
+    return np.asarray(start + share.clip(0, 1)[..., None] * (np.asarray(second, np.float32) - start))
 
 
 def _noise(random: np.random.Generator, shape: tuple[int, ...], cells: tuple[int, int]) -> Field:

@@ -74,16 +74,18 @@ def test_a_sleeping_consumer_is_woken_and_does_not_poll(connect, monkeypatch, wa
 
 
 def test_what_a_crash_leaves_behind_is_cleared_away(connect, tmp_path):
-    with connect() as connection:
-        send(connection, "unread", queue="replies-of-a-dead-server")
-        abandoned = connection.transport.folder("replies-of-a-dead-server")
+    with connect() as producer, connect() as consumer:
+        send(producer, "unread", queue="replies-of-a-dead-server")
+        abandoned = producer.transport.folder("replies-of-a-dead-server")
         os.utime(abandoned, (0, time.time() - 2 * folder_transport.ABANDONED_SECONDS))
-        bells = connection.transport.folder("q") / "bells"
+        bells = producer.transport.folder("q") / "bells"
         bells.mkdir(parents=True)
-        (bells / f"{2**30}-{connection.transport.port}").touch()
+        stale = bells / f"{producer.transport.port}.port"
+        stale.touch()
+        os.utime(stale, (0, 0))
         (bells.parent / "0-cut-off.json").write_text('{"body":')
-        send(connection, "whole")
-        assert take_all(connection) == ["whole"]
+        send(producer, "whole")
+        assert take_all(consumer) == ["whole"]
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 

@@ -17,6 +17,7 @@ from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError, UnavailableError
 from twoclicks_core.settings import Settings
 from twoclicks_core.tables import Job, JobLog, Project, Worker
+from twoclicks_core.workers import alive_queues
 from twoclicks_worker.interactive import BACKLOG
 from twoclicks_worker.process import LOWEST_PRIORITY
 
@@ -220,3 +221,19 @@ def test_a_job_dies_with_its_worker_and_finishes_under_the_next(rig):
     rig.open_gate()
     assert rig.job(job_id, state="done").attempts == 2
     assert "The job was interrupted, and will start again." in rig.log(job_id)
+
+
+def test_a_call_fails_when_its_worker_dies_and_the_next_worker_answers(rig):
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(rig.workers.call, "gated", timeout=60, text="doomed")
+        wait_for(rig.record)
+        rig.worker_process("interactive").kill()
+        with pytest.raises(UnavailableError, match="No worker is running"):
+            call.result()
+
+    def is_back():
+        with rig.database.read() as session:
+            return "interactive" in alive_queues(session)
+
+    wait_for(is_back)
+    assert rig.workers.call("echo", n=1) == {"n": 1}
