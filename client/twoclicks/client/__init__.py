@@ -1,0 +1,29 @@
+"""A typed client for the REST API. These names can also be imported from `twoclicks`."""
+
+from twoclicks.client.api import Client
+from twoclicks.client.errors import ApiError, ConflictError, JobError
+from twoclicks.client.records import Image, Job, LabelClass, Labels, Model, Prediction, Project, Upload
+from twoclicks_core.labels import Box, Click, DoneRegion, Prompt, Scribble, TrueMask
+from twoclicks_core.masks import Mask
+
+__all__ = [
+    "ApiError",
+    "Box",
+    "Click",
+    "Client",
+    "ConflictError",
+    "DoneRegion",
+    "Image",
+    "Job",
+    "JobError",
+    "LabelClass",
+    "Labels",
+    "Mask",
+    "Model",
+    "Prediction",
+    "Project",
+    "Prompt",
+    "Scribble",
+    "TrueMask",
+    "Upload",
+]

@@ -1,0 +1,236 @@
+"""The client's methods, one for each thing that a program does."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import httpx
+
+from twoclicks.client.errors import ApiError, JobError, read_error
+from twoclicks.client.records import (
+    Image,
+    ImageState,
+    Job,
+    LabelClass,
+    Labels,
+    LogLine,
+    Model,
+    Prediction,
+    Project,
+    Upload,
+)
+from twoclicks.client.uploads import upload_files
+from twoclicks_core.labels import Prompt
+from twoclicks_core.masks import Mask, Rle
+
+FilePath = str | PathLike[str]
+
+PAGE_SIZE = 1000
+PROMPTS_A_REQUEST = 256
+POLL_SECONDS = 0.25
+
+
+class Client:
+    """Talks to one service. A refusal raises ApiError. Use it in a `with` block, or call `close`."""
+
+    def __init__(self, url: str, token: str, *, timeout: float = 180) -> None:
+        self._http = httpx.Client(
+            base_url=f"{url.rstrip('/')}/api/",
+            headers={"Authorization": f"Bearer {token.strip()}".strip()},
+            timeout=httpx.Timeout(timeout, connect=10),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def request(self, method: str, path: str, **options: Any) -> Any:
+        """The JSON reply of any route. `path` follows /api/, and `options` are those of `httpx.request`."""
+        try:
+            response = self._http.request(method, path, **options)
+        except httpx.TransportError as error:
+            raise ApiError(
+                f"No reply came from {self._http.base_url} ({error}). "
+                "Check the address, and that twoclicks is running there.",
+                None,
+            ) from error
+        if not response.is_success:
+            raise read_error(response)
+        return response.json() if response.content else None
+
+    # Projects and classes
+
+    def create_project(self, name: str, classes: Sequence[str] = ()) -> Project:
+        return Project(**self.request("POST", "projects", json={"name": name, "classes": classes}))
+
+    def projects(self) -> list[Project]:
+        return [Project(**entry) for entry in self.request("GET", "projects")]
+
+    def project(self, project_id: int) -> Project:
+        return Project(**self.request("GET", f"projects/{project_id:d}"))
+
+    def delete_project(self, project_id: int) -> None:
+        """An admin can bring it back."""
+        self.request("DELETE", f"projects/{project_id:d}")
+
+    def add_class(self, project_id: int, name: str, color: str | None = None) -> LabelClass:
+        body = _given(name=name, color=color)
+        return LabelClass(**self.request("POST", f"projects/{project_id:d}/classes", json=body))
+
+    def update_class(
+        self,
+        class_id: int,
+        *,
+        name: str | None = None,
+        color: str | None = None,
+        archived: bool | None = None,
+    ) -> LabelClass:
+        body = _given(name=name, color=color, archived=archived)
+        return LabelClass(**self.request("PATCH", f"classes/{class_id:d}", json=body))
+
+    def merge_class(self, class_id: int, into: int) -> LabelClass:
+        return LabelClass(**self.request("POST", f"classes/{class_id:d}/merge", json={"into": into}))
+
+    # Images
+
+    def upload(
+        self, project_id: int, *paths: FilePath, progress: Callable[[int, int], object] | None = None
+    ) -> Upload:
+        """Send files, and the images in folders. A bad file is reported and does not stop the others.
+
+        Calling it again resumes a broken upload. `progress` is given the files dealt with and their total.
+        """
+        return upload_files(self.request, f"projects/{project_id:d}/images", map(Path, paths), progress)
+
+    def images(
+        self,
+        project_id: int,
+        *,
+        state: ImageState | None = None,
+        class_id: int | None = None,
+        folder: str | None = None,
+        name: str | None = None,
+        order: Literal["name", "useful", "doubt"] = "name",
+    ) -> list[Image]:
+        """All that match. `name` is any part of a name."""
+        query = _given(state=state, class_id=class_id, folder=folder, name=name, order=order, limit=PAGE_SIZE)
+        images: list[Image] = []
+        while True:
+            page = self.request(
+                "GET", f"projects/{project_id:d}/images", params=query | {"offset": len(images)}
+            )
+            images += [Image(**entry) for entry in page["items"]]
+            if len(images) >= page["total"]:
+                return images
+
+    def delete_image(self, image_id: int) -> None:
+        """A reviewer can bring it back."""
+        self.request("DELETE", f"images/{image_id:d}")
+
+    # Labels
+
+    def labels(self, image_id: int) -> Labels:
+        return Labels(**self.request("GET", f"images/{image_id:d}/labels"))
+
+    def save_labels(self, image_id: int, labels: Labels) -> Labels:
+        """Replace the image's labels, and return them as stored, with their new revision.
+
+        Raises ConflictError unless `labels.revision` is the image's current one.
+        """
+        return Labels(
+            **self.request("PUT", f"images/{image_id:d}/labels", json=labels.model_dump(mode="json"))
+        )
+
+    def tag(self, project_id: int, image_ids: Iterable[int], class_id: int) -> int:
+        """Add one tag to many images, and return how many lacked it."""
+        body = {"action": "tag", "image_ids": list(image_ids), "class_id": class_id}
+        return int(self.request("POST", f"projects/{project_id:d}/images/bulk", json=body)["changed"])
+
+    def masks(self, image_id: int, prompts: Sequence[Prompt]) -> list[Mask]:
+        """The mask of the object that each prompt points at. Nothing is saved."""
+        masks: list[Mask] = []
+        for start in range(0, len(prompts), PROMPTS_A_REQUEST):
+            batch = [prompt.model_dump(mode="json") for prompt in prompts[start : start + PROMPTS_A_REQUEST]]
+            reply = self.request("POST", f"images/{image_id:d}/masks", json={"prompts": batch})
+            masks += [Mask.from_rle(Rle(**rle)) for rle in reply["masks"]]
+        return masks
+
+    # Training
+
+    def train(
+        self, project_id: int, task: str = "semantic", *, method: str | None = None, preset: str | None = None
+    ) -> Job:
+        """Start a training and return at once. See `wait`."""
+        body = _given(task=task, method=method, preset=preset)
+        return Job(**self.request("POST", f"projects/{project_id:d}/trainings", json=body))
+
+    def job(self, job_id: int) -> Job:
+        return Job(**self.request("GET", f"jobs/{job_id:d}"))
+
+    def job_log(self, job_id: int) -> list[LogLine]:
+        return [LogLine(**entry) for entry in self.request("GET", f"jobs/{job_id:d}/log")]
+
+    def cancel(self, job_id: int) -> Job:
+        return Job(**self.request("POST", f"jobs/{job_id:d}/cancel"))
+
+    def wait(
+        self, job_id: int, *, progress: Callable[[Job], object] | None = None, timeout: float | None = None
+    ) -> Model:
+        """The model that a training makes. `progress` is given the job each time that it changes.
+
+        Raises JobError if it fails or is cancelled, and TimeoutError after `timeout` seconds.
+        """
+        started_at, previous = time.monotonic(), None
+        while True:
+            job = self.job(job_id)
+            if progress and job != previous:
+                progress(job)
+            if job.model_id is not None:
+                return self.model(job.model_id)
+            if job.state not in ("queued", "running"):
+                raise JobError(job)
+            if timeout is not None and time.monotonic() - started_at >= timeout:
+                raise TimeoutError(f"Job {job_id} is still {job.state}. Wait again, or cancel it.")
+            previous = job
+            time.sleep(POLL_SECONDS)
+
+    # Models
+
+    def models(self, project_id: int) -> list[Model]:
+        """Newest first."""
+        return [Model(**entry) for entry in self.request("GET", f"projects/{project_id:d}/models")]
+
+    def model(self, model_id: int) -> Model:
+        return Model(**self.request("GET", f"models/{model_id:d}"))
+
+    def promote(self, model_id: int) -> Model:
+        """Make this the model that `predict_promoted` uses."""
+        return Model(**self.request("POST", f"models/{model_id:d}/promote"))
+
+    def roll_back(self, project_id: int, task: str = "semantic") -> Model:
+        """Undo the last promotion, and return the model that is promoted now."""
+        return Model(**self.request("POST", f"projects/{project_id:d}/rollback", json={"task": task}))
+
+    def predict(self, model_id: int, photo: FilePath | bytes) -> Prediction:
+        """`photo` is an image file's path or content."""
+        return self._predict(f"models/{model_id:d}/predict", photo)
+
+    def predict_promoted(
+        self, project_id: int, photo: FilePath | bytes, task: str = "semantic"
+    ) -> Prediction:
+        return self._predict(f"projects/{project_id:d}/predict", photo, task=task)
+
+    def _predict(self, route: str, photo: FilePath | bytes, **query: str) -> Prediction:
+        content = photo if isinstance(photo, bytes) else Path(photo).read_bytes()
+        return Prediction(**self.request("POST", route, files={"file": content}, params=query))
+
+
+def _given(**values: object) -> dict[str, object]:
+    return {name: value for name, value in values.items() if value is not None}

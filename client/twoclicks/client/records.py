@@ -1,0 +1,139 @@
+"""What the server replies with. Fields that a newer server adds are ignored."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from twoclicks_core import labels
+from twoclicks_core.errors import InputError
+from twoclicks_core.masks import Mask, Rle
+
+ImageState = Literal["unlabelled", "started", "done", "skipped", "accepted", "returned"]
+
+
+class LabelClass(BaseModel):
+    id: int
+    name: str
+    color: str
+    archived: bool
+    merged_into_id: int | None
+
+
+class Project(BaseModel):
+    id: int
+    name: str
+    role: Literal["annotator", "reviewer", "admin"]
+    classes: list[LabelClass]
+    image_count: int
+    done_count: int
+
+    def class_id(self, name: str) -> int:
+        ids = {entry.name: entry.id for entry in self.classes if entry.merged_into_id is None}
+        if name not in ids:
+            raise InputError(
+                f"The project has no class {name!r}. Add it, or choose one of: {', '.join(ids)}."
+            )
+        return ids[name]
+
+
+class Image(BaseModel):
+    id: int
+    project_id: int
+    name: str
+    width: int
+    height: int
+    state: ImageState
+    revision: int
+    label_count: int
+    class_ids: list[int]
+    nothing_here: bool
+    prepared: bool
+    held_out: bool
+    doubt_note: str | None
+
+
+class Rejected(BaseModel):
+    name: str
+    error: str
+
+
+class Upload(BaseModel):
+    images: list[Image] = []
+    """In the order sent. A file that the project already had under another name gives that image."""
+    rejected: list[Rejected] = []
+    skipped: list[str] = []
+    """The names of the files that an earlier upload sent."""
+
+
+class Labels(labels.Labels):
+    revision: int = 0
+    """The revision that these labels were read at, and 0 for an image that has never been saved."""
+
+
+class Job(BaseModel):
+    id: int
+    project_id: int
+    state: Literal["queued", "running", "done", "failed", "cancelled"]
+    phase: str
+    progress: float
+    """From 0 to 1."""
+    seconds_left: float | None
+    waiting: str | None
+    """Why the job is not moving."""
+    error: str | None
+    model_id: int | None
+
+
+class LogLine(BaseModel):
+    at: datetime
+    text: str
+
+
+class ModelClass(BaseModel):
+    id: int
+    name: str
+    index: int
+
+
+class Model(BaseModel):
+    id: int
+    project_id: int
+    number: int
+    task: str
+    method: str
+    preset: str
+    classes: list[ModelClass]
+    report: dict[str, Any]
+    promoted: bool
+    created_at: datetime
+
+
+class PredictedMask(BaseModel):
+    class_id: int
+    name: str
+    area: int
+    rle: Rle
+
+    def to_array(self) -> NDArray[np.bool_]:
+        """bool (height, width) of the upright image."""
+        return Mask.from_rle(self.rle).to_array()
+
+
+class Prediction(BaseModel):
+    model_id: int
+    width: int
+    height: int
+    classes: list[ModelClass]
+    masks: list[PredictedMask]
+
+    def to_array(self) -> NDArray[np.uint16]:
+        """uint16 (height, width) of the upright image: each pixel's `ModelClass.index`, background 0."""
+        indices = {entry.id: entry.index for entry in self.classes}
+        pixels = np.zeros((self.height, self.width), np.uint16)
+        for predicted in self.masks:
+            mask = Mask.from_rle(predicted.rle)
+            pixels[mask.window][mask.pixels] = indices[predicted.class_id]
+        return pixels
