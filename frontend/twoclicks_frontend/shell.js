@@ -14,7 +14,7 @@ import { signOut } from "./pages/sign-in.js";
 
 /** @type {Record<string, string>} */
 const WORK_BY_QUEUE = {
-  interactive: "masks and predictions",
+  interactive: "making masks",
   background: "preparing images",
   long: "training",
 };
@@ -94,7 +94,9 @@ function statusNotice({ problem, note, workers_alive: alive = {} }) {
   if (problem) return notice("danger", problem);
   if (note) return notice("busy", `${note.replace(/\.$/, "")}. You can upload and draw meanwhile.`);
   if (stalled.length === 0) return null;
-  const work = stalled.map((queue) => WORK_BY_QUEUE[queue]).join(", ");
+  const work = new Intl.ListFormat("en", { type: "disjunction" }).format(
+    stalled.map((queue) => WORK_BY_QUEUE[queue]),
+  );
   return notice(
     "warning",
     `No worker is running for ${work}. Labels are still saved. If this lasts, restart twoclicks serve.`,

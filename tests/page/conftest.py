@@ -14,7 +14,7 @@ from tests.support import require
 from twoclicks_core.samples import CLASSES
 
 AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
-TIMEOUT = 30_000
+TIMEOUT = 20_000
 
 _numbers = itertools.count(1)
 
@@ -96,7 +96,7 @@ def page(new_page):
 
 @pytest.fixture
 def make_project(api):
-    """Makes a project, with `images` sample scenes seeded 0, 1, ... It is deleted afterwards, to spare the workers."""
+    """Makes a project with `images` scenes, seeded from 0. Deletes it afterwards, to spare the workers."""
     made = []
 
     def make_project(classes=CLASSES, images=0, name=None):

@@ -1,13 +1,17 @@
 """What the browser tests share, apart from fixtures."""
 
+from base64 import b64decode
 from functools import cache
 from io import BytesIO
 
+import numpy as np
 from PIL import Image
 
 from twoclicks_core.samples import scene
 
 PASSWORD = "a long enough password"
+MODEL_TIMEOUT = 600_000
+"""In ms, for whatever waits on a model: the first use fetches and converts the weights."""
 LAPTOP = {"width": 1366, "height": 768}
 TABLET = {"width": 820, "height": 1180}
 BROWSER_FLAGS = [
@@ -71,3 +75,17 @@ def drop(page, target, *paths):
     devtools = page.context.new_cdp_session(page)
     for step in "dragEnter", "dragOver", "drop":
         devtools.send("Input.dispatchDragEvent", {"type": step, "data": data, **place})
+
+
+def prediction_iou(canvas, seed):
+    """How well what a canvas shows covers the objects of a scene, from 0 to 1."""
+    painted = Image.open(
+        BytesIO(b64decode(canvas.evaluate("(canvas) => canvas.toDataURL()").partition(",")[2]))
+    )
+    truth = scene(seed).instances > 0
+    shown = np.asarray(painted.getchannel("A").resize(truth.shape[::-1], Image.Resampling.NEAREST)) > 0
+    return (shown & truth).sum() / (shown | truth).sum()
+
+
+def as_file(name, content):
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}

@@ -36,7 +36,7 @@ export async function accountPage({ user, reload }) {
       h(
         "p",
         { class: "muted" },
-        "A token lets a program act for you. Give one that only predicts to anything that you deploy.",
+        "A token lets a program act for you. For anything that you deploy, make one that only predicts.",
       ),
       tokens.length > 0 && table(["Name", "Access", "Last used", ""], rows),
     ),

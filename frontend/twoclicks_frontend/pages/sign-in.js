@@ -62,7 +62,7 @@ export async function joinPage(secret, user) {
   ];
 
   if (link.kind === "setup") {
-    const text = "Make the admin account. You can invite others later.";
+    const text = "Make the admin account to begin.";
     return gate("Welcome to twoclicks", text, joinForm("Create account", account));
   }
   if (link.kind === "reset") {

@@ -98,7 +98,7 @@ function workerRow({ name, queues, device, note, problem, alive, seen_at: seenAt
   return [
     name,
     queues.join(", "),
-    device,
+    device || "–",
     h("span", { class: "row" }, state, h("span", { class: "muted" }, detail)),
   ];
 }

@@ -57,7 +57,10 @@ function draw() {
   const complete = settled === total;
   const skipped = known > 0 && `${number(known)} already here`;
   if (active !== (mark.querySelector(".spinner") !== null) || !active) {
-    fill(mark, active ? h("span", { class: "spinner" }) : icon(complete && !failed ? "done" : "alert"));
+    fill(
+      mark,
+      active ? h("span", { class: "spinner" }) : icon(complete && failed < total ? "done" : "alert"),
+    );
   }
   if (active) {
     title.textContent = `Uploading ${number(settled)} of ${number(total)}`;

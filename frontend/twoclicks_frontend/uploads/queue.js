@@ -92,7 +92,6 @@ export class UploadRun extends EventTarget {
       this.#bytesSent += bytesOf(batch);
       this.#changed();
     }
-    this.#queue = [];
     this.#senders--;
   }
 

@@ -75,7 +75,7 @@ export function filterBar(project, members, query, changed) {
         menu("person_id", "Person", [["", "Anyone"], ...pairs(members, (one) => [one.user_id, one.name])]),
       folderSlot,
       menu("order", "Order", [
-        ["", "By name"],
+        ["", "Sorted by name"],
         ["useful", "Most useful first"],
         ["doubt", "Most doubted first"],
       ]),

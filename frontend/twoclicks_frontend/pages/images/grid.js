@@ -42,6 +42,7 @@ export class ImageGrid {
     this.#counted = counted;
     let start = scrollTop;
     const observer = new ResizeObserver(() => {
+      if (!this.element.isConnected) return;
       this.#draw();
       if (start) this.element.scrollTop = start;
       start = 0;

@@ -37,7 +37,7 @@ export async function guide(project, user, summary, model, actions) {
   const steps = [
     {
       title: "Box the objects",
-      text: `Two clicks make a box, and its mask appears. Box everything in an image, then press Done. ${model ? "" : task}`,
+      text: `Two clicks make a box. Box every object, then press Done. ${model ? "" : task}`,
       done: !task || model !== undefined,
       action: button("Open an image", actions.label, { kind: "small" }),
     },

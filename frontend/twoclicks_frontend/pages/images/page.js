@@ -101,14 +101,7 @@ export async function imagesPage({ project, user, query, signal }) {
     "data-tip": "Lay the newest model's masks over the images",
   });
   const matches = h("span", { class: "muted small", role: "status" });
-  const toolbar = h(
-    "div",
-    { class: "filter-bar" },
-    filters.controls,
-    matches,
-    h("span", { class: "grow" }),
-    predictions,
-  );
+  const toolbar = h("div", { class: "filter-bar" }, filters.controls, matches, predictions);
   const [facts, guideSlot, emptySlot] = [
     h("span"),
     h("div", { class: "contents" }),

@@ -1,4 +1,5 @@
 import { h } from "../../lib/dom.js";
+import { dotted } from "../../lib/format.js";
 import { classOf, STATES } from "../../lib/project.js";
 import { avatar, badge, swatch, thumbnail } from "../../lib/widgets.js";
 
