@@ -65,6 +65,12 @@ def test_a_second_serve_on_the_same_data_is_refused(service):
     assert result.stderr.startswith(f"twoclicks: Another `twoclicks serve` is using {service.data}.")
 
 
+def test_a_damaged_database_is_explained_and_left_alone(tmp_path):
+    (tmp_path / "twoclicks.db").write_text("Not a database.")
+    assert run("token", "--data", tmp_path).stderr.startswith("twoclicks: The database cannot be opened")
+    assert (tmp_path / "twoclicks.db").read_text() == "Not a database."
+
+
 def test_a_taken_port_is_refused(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]

@@ -6,21 +6,22 @@ import logging
 import os
 import signal
 import socket
-import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import uvicorn
+from alembic.util import CommandError
 from filelock import FileLock, Timeout
 from pydantic import ValidationError
-from twoclicks_server.accounts import admin_token, first_admin_link
+from sqlalchemy.exc import DBAPIError
 
 from twoclicks.supervisor import Supervisor
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError, UnavailableError
 from twoclicks_core.settings import Settings
+from twoclicks_server.accounts import admin_token, first_admin_link
 
 GRACE_SECONDS = 5
 """How long requests in progress get to finish when the service stops."""
@@ -28,9 +29,6 @@ GRACE_SECONDS = 5
 
 def serve(data: Path | None, host: str, port: int, url: str | None) -> None:
     logging.basicConfig(format="%(asctime)s server: %(message)s", datefmt="%X")
-    # Stop as for Ctrl+C. Uvicorn handles both while it runs, and raises them again once it has stopped.
-    for stop_signal in signal.SIGINT, signal.SIGTERM:
-        signal.signal(stop_signal, lambda *_: sys.exit())
     settings = _load_settings(data=data, url=url)
     with _lock_data(settings.data), _listen(host, port) as listener, _open_database(settings) as database:
         address, port = listener.getsockname()[:2]
@@ -47,9 +45,13 @@ def serve(data: Path | None, host: str, port: int, url: str | None) -> None:
                 access_log=False,
                 timeout_graceful_shutdown=GRACE_SECONDS,
             )
+            server = uvicorn.Server(config)
             supervisor.wait_until_ready()
+            # Uvicorn raises a signal again once it has stopped, which would cut short the workers' shutdown.
+            for stop_signal in signal.SIGINT, signal.SIGTERM:
+                signal.signal(stop_signal, server.handle_exit)
             _print_welcome(settings, first_admin_link(database, settings.url), needs_url)
-            uvicorn.Server(config).run([listener])
+            server.run([listener])
 
 
 def token(data: Path | None) -> None:
@@ -82,7 +84,19 @@ def _load_settings(**options: Any) -> Settings:
 @contextmanager
 def _open_database(settings: Settings) -> Iterator[Database]:
     with closing(Database(settings.database_url)) as database:
-        database.migrate()
+        try:
+            # `serve` and `token` may start together, and SQLite does not wait its turn to switch to WAL.
+            with FileLock(settings.data / "migrate.lock"):
+                database.migrate()
+        except DBAPIError as error:
+            raise UnavailableError(
+                f"The database cannot be opened ({error.orig}). Check {database.engine.url.database}, "
+                "or restore it from a backup."
+            ) from None
+        except CommandError as error:
+            raise UnavailableError(
+                f"The database was made by a newer twoclicks ({error}). Upgrade, or use another data folder."
+            ) from None
         yield database
 
 
