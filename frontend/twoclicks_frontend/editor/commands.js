@@ -262,13 +262,13 @@ const underReview = (w) => w.canReview && w.sheet.labels.done;
 const IMAGES = {
   done: { label: "Done, and next", keys: ["Ctrl+Enter"], run: (w) => workflow.done(w) },
   skip: {
-    label: "Skip for now",
+    label: "Skip, and next",
     keys: ["Shift+S"],
     enabled: (w) => !w.sheet.labels.done,
     run: (w) => workflow.skip(w),
   },
   nothingHere: {
-    label: "Nothing here: none of the classes is in it",
+    label: "Nothing here, and next",
     keys: ["Shift+N"],
     run: (w) => workflow.nothingHere(w),
   },

@@ -9,7 +9,7 @@ export const CUT = "#f0484e";
 /** @param {string} color "#rrggbb". Gives the text colour that reads best on it. */
 function inkOn(color) {
   const [red, green, blue] = [1, 3, 5].map((at) => parseInt(color.slice(at, at + 2), 16));
-  return 0.3 * red + 0.59 * green + 0.11 * blue > 140 ? "#111216" : "#ffffff";
+  return 0.3 * red + 0.59 * green + 0.11 * blue > 128 ? "#111216" : "#ffffff";
 }
 
 export class Pen {

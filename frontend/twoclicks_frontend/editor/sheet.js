@@ -66,6 +66,7 @@ export class Sheet {
    * @param {ImageBitmap} preview
    */
   constructor(image, saver, preview) {
+    /** @type {ImageRecord} */
     this.image = image;
     this.saver = saver;
     this.preview = preview;
@@ -175,12 +176,12 @@ export class Sheet {
   /** @param {ImageRecord} image The server's record. Labels saved elsewhere are taken up, unless ours are unsent. */
   async refresh(image) {
     const { saver } = this;
-    const isCurrent = saver.state === "saved" && image.revision >= saver.revision;
-    this.image = isCurrent ? image : { ...this.image, leased_by: image.leased_by };
-    this.changed();
-    if (isCurrent && image.revision > saver.revision) {
+    if (saver.state === "saved" && image.revision > saver.revision) {
       if (saver.adopt(await api("GET", `/api/images/${image.id}/labels`))) this.#forgetSteps();
     }
+    const isCurrent = saver.state === "saved" && image.revision === saver.revision;
+    this.image = isCurrent ? image : { ...this.image, leased_by: image.leased_by };
+    this.changed();
   }
 
   async loadComments() {

@@ -9,7 +9,7 @@ const GESTURES = [
   ["Zoom at the pointer", "Wheel", "Pinch"],
   ["Pan", "Space+drag", "Middle drag"],
   ["Pan on a screen or trackpad", "Two fingers"],
-  ["Cut, or scribble background", "Right button", "Alt"],
+  ["Cut, or scribble background", "Second button", "Alt"],
   ["Erase with a pen", "Its back end"],
 ];
 

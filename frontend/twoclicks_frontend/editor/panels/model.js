@@ -17,7 +17,7 @@ function explain({ sheet: { overlay }, settings, modelId }) {
   if (overlay.state === "updating") return modelId ? "Predicting…" : "Updating…";
   if (modelId)
     return overlay.masks.length ? "Stripes are this model's predictions." : "This model finds nothing here.";
-  return "Stripes are what it believes now. Label only where it is wrong.";
+  return "Stripes are what it believes now. Correct it where it is wrong.";
 }
 
 /** @param {Workspace} workspace */
