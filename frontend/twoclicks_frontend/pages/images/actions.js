@@ -38,7 +38,7 @@ export function labelButton(project) {
     [
       [
         "Most useful first",
-        "What the model is least sure of, and has not seen the like of.",
+        "Images that the model is unsure of, and unlike those labelled.",
         () => startLabelling(project, "useful"),
       ],
       ["By name", "In the order of the files.", () => startLabelling(project, "name")],

@@ -34,7 +34,7 @@ export function filterBar(project, members, query, changed) {
   const search = h("input", {
     type: "search",
     "aria-label": "Search by name",
-    placeholder: "Search by name",
+    placeholder: "Search",
     value: query.get("name"),
   });
   search.addEventListener("input", () => {

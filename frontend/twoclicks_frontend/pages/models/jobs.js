@@ -39,8 +39,7 @@ export function jobCard(project, job, signal, ended) {
     const running = current.state === "running";
     phase.textContent = running ? capitalised(current.phase || "starting") : "Waiting to start";
     detail.textContent =
-      current.waiting ??
-      dotted("Training a model", running && percent(current.progress), timeLeft(current.seconds_left));
+      current.waiting ?? dotted(running && percent(current.progress), timeLeft(current.seconds_left));
     bar.value = current.progress;
   }
   draw(job);

@@ -152,7 +152,7 @@ function modelCard({ project, reload }, model, models) {
   );
   return h(
     "section",
-    { class: "card row model-card" },
+    { class: "card row wrap model-card" },
     h(
       "div",
       { class: "grow" },

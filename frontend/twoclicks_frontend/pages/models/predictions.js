@@ -14,7 +14,7 @@ import { className, linkButton, notice, thumbnail } from "../../lib/widgets.js";
 
 const SMALL = 480;
 const LARGE = 1600;
-const FILL = 0.45;
+const FILL = 0.5;
 const REMEMBERED = 300;
 
 /** @type {Map<string, Prediction>} */
@@ -135,7 +135,7 @@ export function predictionView(project, model, source, pending) {
   // Browsers cannot show every format that the model reads, such as TIFF. The masks then stand alone.
   const photo = h("img", { src: source, alt: "" });
   photo.addEventListener("error", () => photo.remove());
-  const legend = h("div", { class: "legend grow" });
+  const legend = h("div", { class: "legend" });
   const toggle = h("input", {
     type: "checkbox",
     checked: true,
@@ -145,8 +145,8 @@ export function predictionView(project, model, source, pending) {
     "figcaption",
     { class: "row" },
     h("strong", {}, `Model ${model.number}`),
-    legend,
     h("label", { class: "row muted small" }, toggle, "Masks"),
+    legend,
   );
   const figure = h(
     "figure",
