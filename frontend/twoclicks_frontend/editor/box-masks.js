@@ -60,7 +60,7 @@ export class BoxMasks {
       for (const [i, box] of missing.entries()) this.#masks.set(keyOf(box), masks[i]);
     } catch (error) {
       if (signal.aborted) for (const box of missing) this.#masks.delete(keyOf(box));
-      this.problem = signal.aborted ? "" : messageOf(error);
+      else this.problem = `A mask could not be made. ${messageOf(error)}`;
     }
     this.#busy.delete(lane);
     this.version++;
@@ -76,7 +76,7 @@ export class BoxMasks {
     const path = `/api/images/${this.#sheet.image.id}/masks`;
     const body = { prompts: prompts.map(({ box, clicks }) => ({ box, clicks })) };
     const { masks } = await patiently(["POST", path, body], signal, (reason) => {
-      this.problem = reason;
+      this.problem = `${reason} Go on drawing: masks will follow.`;
       this.#sheet.changed();
     }).finally(() => (this.problem = ""));
     return masks.map(decodeRle);

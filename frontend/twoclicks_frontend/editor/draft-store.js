@@ -40,7 +40,10 @@ export function storeDraft(draft) {
   }
 }
 
-/** @param {Draft} draft Removed, unless the tab that owns it has written a newer one. */
-export function dropDraft({ key, at }) {
-  if ((read(key)?.at ?? 0) <= at) localStorage.removeItem(key);
+/** @param {Draft} draft One taken up from another tab. Gives whether that tab has written a newer one since. */
+export const isOvertaken = ({ key, at }) => (read(key)?.at ?? 0) > at;
+
+/** @param {Draft} draft */
+export function dropDraft(draft) {
+  if (!isOvertaken(draft)) localStorage.removeItem(draft.key);
 }

@@ -86,14 +86,16 @@ async function build(editor, { imageId, query, user }, signal) {
     h("main", { class: "editor-stage" }, toolOptions(workspace), workspace.canvas, statusBar(workspace)),
     h("aside", { class: "editor-side", "aria-label": "Labels" }, panels, finishPanel(workspace)),
   );
-  // After a click on a control the keys are the editor's again. Those who came by Tab keep their place.
-  editor.addEventListener("click", ({ target, detail }) => {
-    const keepsFocus =
-      target instanceof Element && target.closest("input:not([type=range]), select, [popover]");
-    if (detail && !keepsFocus && !document.querySelector("dialog[open], .editor :popover-open"))
-      focusStage(workspace);
-    workspace.changed();
+  // A pointer never takes the focus from the image, so Enter, Space and arrows keep their meaning.
+  editor.addEventListener("mousedown", (event) => {
+    if (!(event.target instanceof Element && event.target.closest("button:not([popover] *)"))) return;
+    event.preventDefault();
+    focusStage(workspace);
   });
+  editor.addEventListener("pointerup", ({ target }) => {
+    if (target instanceof Element && target.matches(".editor-options input")) focusStage(workspace);
+  });
+  editor.addEventListener("click", workspace.changed);
   attachRenderer(workspace);
   attachKeys(workspace);
   attachClock(workspace);

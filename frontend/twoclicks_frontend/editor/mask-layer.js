@@ -50,7 +50,8 @@ function collect(workspace) {
   const unsure = settings.unsure && overlay.unsure ? [maskOf(overlay.unsure)] : [];
   const strokes = labels.scribbles.filter((stroke) => stroke.erase || workspace.shows(stroke));
   return [
-    [...beliefs, ...largestFirst(objects)],
+    // Labels replace the live model's guess, but a trained model is there to be compared with them.
+    ...(workspace.modelId ? [largestFirst(objects), beliefs] : [[...beliefs, ...largestFirst(objects)]]),
     unsure.map((mask) => ({ mask, color: UNSURE, fill: 0.6, outline: 0.6 })),
     strokePaints(strokes, classes, sheet.image),
   ].filter((group) => group.length);
@@ -73,7 +74,7 @@ export class MaskLayer {
       () => {
         const { sheet, view, classes, settings, hiddenClasses, labelsHidden } = workspace;
         const content = [sheet, sheet.labels, sheet.selection, sheet.boxMasks.version, sheet.overlay.masks];
-        return [...content, view.stage, classes, settings, hiddenClasses, labelsHidden];
+        return [...content, view.stage, classes, settings, hiddenClasses, labelsHidden, workspace.modelId];
       },
       () => {
         this.#groups = collect(workspace);

@@ -5,6 +5,7 @@ import { messageOf } from "../lib/toast.js";
 import { area, iou, overlap } from "./geometry.js";
 import { boundsOf, isSuggestion } from "./labels.js";
 import { patiently, pause } from "./patience.js";
+import { covers, maskOf } from "./rle.js";
 
 /** @import { Labels, Suggestion } from "./labels.js" */
 /** @import { Rle } from "./rle.js" */
@@ -68,6 +69,14 @@ export class Overlay {
         ) &&
         !labels.done_regions.some((region) => overlap(box, region.box) > area(box) / 2),
     );
+  }
+
+  /** @param {import("./geometry.js").Point} point Gives the class predicted there, if any. */
+  classAt({ x, y }) {
+    const { width, height } = this.#sheet.image;
+    return this.masks.find(({ rle }) =>
+      covers(maskOf(rle), { x: (x * rle.size[1]) / width, y: (y * rle.size[0]) / height }),
+    )?.class_id;
   }
 
   /** @param {Suggestion} suggestion */

@@ -3,7 +3,7 @@
 import { ApiError, api } from "../lib/api.js";
 import { editorLink } from "../lib/project.js";
 import { toast } from "../lib/toast.js";
-import { draftKey, dropDraft, listDrafts, storeDraft } from "./draft-store.js";
+import { draftKey, dropDraft, isOvertaken, listDrafts, storeDraft } from "./draft-store.js";
 import { fingerprint, NO_LABELS } from "./labels.js";
 
 /** @import { Draft } from "./draft-store.js" */
@@ -68,10 +68,9 @@ export class Saver {
   }
 
   /** @param {SavedLabels} saved Taken if it is newer and nothing is waiting to be sent. Gives whether it was. */
-  adopt({ revision, ...labels }) {
-    if (this.#draft || revision <= this.revision) return false;
-    this.labels = labels;
-    this.revision = revision;
+  adopt(saved) {
+    if (this.#draft || saved.revision <= this.revision) return false;
+    this.#take(saved);
     return true;
   }
 
@@ -114,8 +113,14 @@ export class Saver {
       this.save(labels);
     } else {
       this.#finish(this.#draft);
-      this.adopt(current);
+      this.#take(current);
     }
+  }
+
+  /** @param {SavedLabels} saved */
+  #take({ revision, ...labels }) {
+    this.labels = labels;
+    this.revision = revision;
   }
 
   /** @param {Draft} draft */
@@ -189,7 +194,7 @@ export class Saver {
     if (draft.inHistory) return;
     await api("POST", `/api/images/${this.image.id}/history`, { ...draft.labels, revision: draft.revision });
     draft.inHistory = true;
-    if (draft === this.#draft) storeDraft(draft);
+    if (draft === this.#draft && !isOvertaken(draft)) storeDraft(draft);
   }
 
   /**

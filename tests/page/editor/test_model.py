@@ -24,6 +24,8 @@ def test_the_overlay_follows_each_edit_and_can_show_doubt(editor, project):
     editor.drag((100, 100), (200, 100))
     editor.wait_for_change((600, 400), GREY, STRIPES)
     assert editor.colour(200, 400) == GREY
+    editor.page.mouse.move(*editor.on_screen(600, 400))
+    expect(editor.page.get_by_text("sees apple here")).to_be_visible()
     editor.press("u", "w")
     assert editor.colour(600, 400, STRIPES) == GREY != editor.colour(200, 400)
     assert editor.saved()["masks"] == []

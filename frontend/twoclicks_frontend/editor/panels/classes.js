@@ -2,6 +2,7 @@
 
 import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
+import { may } from "../../lib/project.js";
 import { swatch } from "../../lib/widgets.js";
 import { editorIcon } from "../icons.js";
 import { chooseClass, toggleTag } from "../objects.js";
@@ -125,5 +126,17 @@ export function classPanel(workspace) {
           ?.scrollIntoView({ block: "nearest" });
     },
   );
-  return section("Classes", null, h("div", { class: "editor-search" }, search, h("kbd", {}, "C")), list);
+  const label = "Rename, recolour, merge or archive";
+  const link = {
+    class: "button ghost small square",
+    href: `#/projects/${workspace.project.id}/classes`,
+    "aria-label": label,
+    "data-tip": label,
+  };
+  return section(
+    "Classes",
+    may(workspace.project, "editClasses") && h("a", link, editorIcon("settings")),
+    h("div", { class: "editor-search" }, search, h("kbd", {}, "C")),
+    list,
+  );
 }

@@ -13,15 +13,16 @@ export function watchConflicts(workspace) {
   /** @type {HTMLDialogElement | null} */
   let dialog = null;
   const conflict = () => (workspace.sheet.saver.state === "conflict" ? workspace.sheet.saver.conflict : null);
-  workspace.watch(
-    () => [conflict()],
-    () => {
-      const open = conflict();
-      dialog?.close();
-      dialog = open && offerChoice(workspace, open.current, open.saved_by);
-    },
-  );
-  workspace.signal.addEventListener("abort", () => dialog?.close());
+  const offer = () => {
+    const open = workspace.signal.aborted ? null : conflict();
+    if (!open) return dialog?.close();
+    if (dialog?.open) return;
+    dialog = offerChoice(workspace, open.current, open.saved_by);
+    // Nothing saves until the choice is made, and some browsers let Esc close any dialog.
+    dialog.addEventListener("close", offer);
+  };
+  workspace.watch(() => [conflict()], offer);
+  workspace.signal.addEventListener("abort", offer);
 }
 
 /**

@@ -40,6 +40,11 @@ export function modelPanel(workspace) {
       h("option", { value: id, selected: id === workspace.modelId }, `Model ${number}`),
     ),
   ];
+  const pointedAt = () => {
+    const { cursor, view, sheet, classes, settings } = workspace;
+    const classId = cursor && settings.prediction && sheet.overlay.classAt(view.toImage(cursor));
+    return classId ? `sees ${classes.get(classId).name} here` : "";
+  };
   const style = "small grow";
   const isLive = () => !workspace.modelId;
   const note = liveText(workspace, h("p", { class: "editor-note muted small" }), () => explain(workspace));
@@ -49,11 +54,14 @@ export function modelPanel(workspace) {
   );
   return section(
     "Model",
-    shownWhen(
-      workspace,
-      () => models.length,
-      live(workspace, choice, () => [models], options),
-    ),
+    [
+      liveText(workspace, h("span", { class: "muted small truncate" }), pointedAt),
+      shownWhen(
+        workspace,
+        () => models.length,
+        live(workspace, choice, () => [models], options),
+      ),
+    ],
     h(
       "div",
       { class: "editor-toggles" },

@@ -28,10 +28,11 @@ function messages({ sheet: { image, saver, boxMasks }, user }) {
       "people",
       holder ? `${holder.name} has this image open. If you both save, both versions are kept.` : "",
     ],
+    ["", "info", trouble ? "" : boxMasks.problem],
     [
-      "",
-      "info",
-      boxMasks.problem && !trouble ? `Masks will follow. ${boxMasks.problem} You can go on drawing.` : "",
+      "warning",
+      "trash",
+      image.deleted_at ? "This image is deleted, and is not trained on. Restore it from the grid." : "",
     ],
     ["", "sparkle", image.doubt_note ?? ""],
     [

@@ -1,7 +1,7 @@
 /** The list of what is on the image. Only the rows in sight exist, so thousands cost nothing. */
 
 import { h } from "../../lib/dom.js";
-import { count, percent } from "../../lib/format.js";
+import { count, number, percent } from "../../lib/format.js";
 import { editorIcon } from "../icons.js";
 import { boundsOf, isMask, isRegion, isSuggestion } from "../labels.js";
 import { acceptSuggestions, pick, remove } from "../objects.js";
@@ -178,10 +178,10 @@ export function objectPanel(workspace) {
         );
     },
   );
-  const total = liveText(
-    workspace,
-    h("span", { class: "muted small grow" }),
-    () => `${entries.length - workspace.suggestions.length || ""}`,
+  const total = liveText(workspace, h("span", { class: "muted small grow" }), () =>
+    entries.length > workspace.suggestions.length
+      ? number(entries.length - workspace.suggestions.length)
+      : "",
   );
   const all = liveText(workspace, h("span"), () => `Accept ${workspace.suggestions.length} suggested`);
   return section(
