@@ -9,7 +9,9 @@ from twoclicks_core.errors import UserError
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="twoclicks", description="Draw boxes, get a served segmentation model.")
+    parser = argparse.ArgumentParser(
+        prog="twoclicks", description="Draw boxes, get a served segmentation model."
+    )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(name: str, module: str, summary: str) -> argparse.ArgumentParser:
@@ -21,11 +23,46 @@ def build_parser() -> argparse.ArgumentParser:
     serve = add("serve", "service", "Run the page, the REST API and the workers.")
     token = add("token", "service", "Print an admin's API token, making the first admin if need be.")
     for command in serve, token:
-        command.add_argument("--data", type=Path, metavar="DIR", help="the folder for projects, images and models")
+        command.add_argument(
+            "--data", type=Path, metavar="DIR", help="the folder for projects, images and models"
+        )
     serve.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     serve.add_argument("--port", type=int, default=8000, metavar="N", help="the port (default: %(default)s)")
-    serve.add_argument("--url", metavar="PUBLIC_URL", help="where people reach the service, if not at this address")
+    serve.add_argument(
+        "--url", metavar="PUBLIC_URL", help="where people reach the service, if not at this address"
+    )
+
+    masks = add("masks", "masks", "Turn a data set's boxes into masks.")
+    train = add("train", "models", "Train a model on a data set's labels.")
+    for command in masks, train:
+        command.add_argument("dataset", type=Path, metavar="DATASET", help="a folder in the VOC layout")
+        command.add_argument("--method", metavar="M", help="default: the best for the labels at hand")
+        command.add_argument("--preset", metavar="P", help="default: fast")
+        command.add_argument("--labels", metavar="KINDS", help="read only these, such as boxes,scribbles")
+        command.add_argument("--split", metavar="S", help="read only the images of this split")
+    masks.add_argument("--format", choices=["voc"], default="voc", help="default: %(default)s")
+    train.add_argument("--out", type=Path, required=True, metavar="MODEL", help="the file to write")
+    train.add_argument("--seed", type=_whole_number, default=0, metavar="N", help="default: %(default)s")
+
+    predict = add("predict", "models", "Write a model's masks for some images.")
+    predict.add_argument("model", type=Path, metavar="MODEL", help="a file that train wrote")
+    predict.add_argument("images", type=Path, metavar="IMAGES", help="an image, or a folder of them")
+    for command in masks, predict:
+        command.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
+
+    evaluate = add("evaluate", "scores", "Score predictions against true masks.")
+    evaluate.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="what predict or masks wrote")
+    evaluate.add_argument("truth", type=Path, metavar="TRUTH", help="a data set, or a folder of index PNGs")
+    evaluate.add_argument("--split", metavar="S", help="score only the images of this split")
+    for command in train, evaluate:
+        command.add_argument("--task", default="semantic", metavar="T", help="default: %(default)s")
     return parser
+
+
+def _whole_number(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**63:
+        raise argparse.ArgumentTypeError("give a whole number, 0 or more")
+    return int(text)
 
 
 def main() -> None:

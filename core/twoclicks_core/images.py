@@ -25,7 +25,7 @@ Image.MAX_IMAGE_PIXELS = None
 
 def upright_size(source: Source) -> tuple[int, int]:
     """(width, height) with the EXIF orientation applied, from the header where the format allows."""
-    with _open(source) as image:
+    with open_image(source) as image:
         # Pillow turns a TIFF itself, and reports the turned size.
         turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         return (image.height, image.width) if turned else image.size
@@ -36,7 +36,7 @@ def decode(source: Source, *, long_side: int | None = None) -> Image.Image:
 
     With `long_side`, a JPEG may come back smaller, but not below that size: this is several times faster.
     """
-    with _open(source) as image:
+    with open_image(source) as image:
         if long_side is not None:
             scale = long_side / max(image.size)
             image.draft("RGB", (math.ceil(image.width * scale), math.ceil(image.height * scale)))
@@ -46,7 +46,8 @@ def decode(source: Source, *, long_side: int | None = None) -> Image.Image:
 
 
 @contextmanager
-def _open(source: Source) -> Iterator[Image.Image]:
+def open_image(source: Source) -> Iterator[Image.Image]:
+    """The file as it is stored. What goes wrong in reading it becomes an InputError."""
     try:
         with Image.open(BytesIO(source) if isinstance(source, bytes) else source, formats=FORMATS) as image:
             if image.width * image.height > MAX_PIXELS:

@@ -1,6 +1,6 @@
 """Binary masks: cropped to their object in memory, COCO run-length encoded in JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -23,7 +23,7 @@ class Rle(BaseModel):
         codes = np.frombuffer(self.counts.encode(), np.uint8).astype(np.int64) - 48
         if not len(codes) or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
             raise InputError("The mask's counts are not COCO RLE. Encode it with pycocotools.mask.encode.")
-        # Each number is a little-endian group of 5-bit digits; bit 5 says "more", bit 4 of the last is the sign.
+        # A number is a little-endian group of 5-bit digits: bit 5 says "more", the last bit 4 is the sign.
         ends = np.flatnonzero(codes & 32 == 0)
         starts = np.concatenate([[0], ends[:-1] + 1])
         digits = ends - starts + 1
@@ -44,7 +44,7 @@ class Rle(BaseModel):
 
 @dataclass(frozen=True)
 class Mask:
-    """`pixels` is bool (h, w), with its top left corner at (`left`, `top`) of an image of `size` (width, height)."""
+    """`pixels` is bool (h, w), and starts at (`left`, `top`) of an image of `size` (width, height)."""
 
     pixels: NDArray[np.bool_]
     left: int
@@ -53,7 +53,8 @@ class Mask:
 
     @classmethod
     def from_array(cls, pixels: NDArray[np.bool_]) -> Self:
-        return cls(pixels, 0, 0, (pixels.shape[1], pixels.shape[0]))
+        """`pixels` is (height, width) of the whole image."""
+        return cls(pixels, 0, 0, (pixels.shape[1], pixels.shape[0])).cropped()
 
     @classmethod
     def from_rle(cls, rle: Rle) -> Self:
@@ -65,15 +66,26 @@ class Mask:
         left, right = int(edges[0] // height), int(-(-edges[-1] // height))
         runs = np.diff(edges, prepend=left * height, append=right * height)
         columns = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(-1, height)
-        rows = np.flatnonzero(columns.any(axis=0))
-        pixels = np.ascontiguousarray(columns[:, rows[0] : rows[-1] + 1].T)
-        return cls(pixels, left, int(rows[0]), (width, height))
+        return cls(columns.T, left, 0, (width, height)).cropped()
+
+    def cropped(self) -> Self:
+        """The same mask in the smallest window that holds it."""
+        rows, columns = (np.flatnonzero(self.pixels.any(axis=axis)).tolist() for axis in (1, 0))
+        if not rows:
+            return replace(self, pixels=self.pixels[:0, :0])
+        pixels = np.ascontiguousarray(self.pixels[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1])
+        return replace(self, pixels=pixels, left=self.left + columns[0], top=self.top + rows[0])
+
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        """(x0, y0, x1, y1) of the window."""
+        return self.left, self.top, self.left + self.pixels.shape[1], self.top + self.pixels.shape[0]
 
     @property
     def window(self) -> tuple[slice, slice]:
         """Indexes the rows and columns of the image that `pixels` covers."""
-        height, width = self.pixels.shape
-        return slice(self.top, self.top + height), slice(self.left, self.left + width)
+        x0, y0, x1, y1 = self.box
+        return slice(y0, y1), slice(x0, x1)
 
     def to_array(self) -> NDArray[np.bool_]:
         """bool (height, width) of the whole image."""

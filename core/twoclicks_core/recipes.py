@@ -39,7 +39,11 @@ def choose_recipe(task: str = "semantic", method: str | None = None, preset: str
     """Fill in the defaults. Raises InputError for a name that is not on offer."""
     method, preset = method or "auto", preset or "fast"
     methods = [name for name, candidate in METHODS.items() if task in candidate.tasks]
-    for what, name, names in (("task", task, TASKS), ("method", method, methods), ("preset", preset, PRESETS)):
+    for what, name, names in (
+        ("task", task, TASKS),
+        ("method", method, methods),
+        ("preset", preset, PRESETS),
+    ):
         if name not in names:
             raise InputError(f"There is no {what} {name!r}. Choose one of: {', '.join(names)}.")
     return Recipe(task, METHODS[method], preset)

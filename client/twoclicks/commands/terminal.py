@@ -1,0 +1,61 @@
+"""What the commands that need no server share: progress bars, and reading their options."""
+
+import sys
+from pathlib import Path
+
+from tqdm import tqdm
+
+from twoclicks_core.blobs import BlobStore
+from twoclicks_core.errors import InputError
+from twoclicks_core.labels import Kind
+from twoclicks_core.recipes import Method
+from twoclicks_core.settings import Settings
+from twoclicks_worker.pipeline.encoders import Encoders
+from twoclicks_worker.vision.networks import Networks
+from twoclicks_worker.vision.progress import Progress
+
+
+class Bars(Progress):
+    """A bar for each phase, on standard error."""
+
+    def __init__(self) -> None:
+        self._bars: dict[str, tqdm[object]] = {}
+
+    def report(self, phase: str, done: float, total: float) -> None:
+        if phase not in self._bars:
+            layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+            self._bars[phase] = tqdm(
+                desc=phase, bar_format=layout, mininterval=0.2 if sys.stderr.isatty() else 10
+            )
+        bar = self._bars[phase]
+        bar.total = total
+        bar.update(done - bar.n)
+        if done >= total:
+            self._bars.pop(phase).close()
+
+    def log(self, text: str) -> None:
+        tqdm.write(text, sys.stderr)
+
+
+def open_encoders(progress: Progress) -> Encoders:
+    settings = Settings()
+    return Encoders(Networks(settings, progress), BlobStore(settings.cache))
+
+
+def kinds_to_read(labels: str | None, method: Method) -> tuple[Kind, ...]:
+    """The kinds that both `--labels` and the method allow."""
+    if labels is None:
+        return method.kinds
+    names = [name.strip().lower() for name in labels.split(",")]
+    if unusable := [name for name in names if name not in method.kinds]:
+        raise InputError(
+            f"The method {method.name} cannot read {unusable[0]!r}. "
+            f"Give --labels some of: {', '.join(method.kinds)}."
+        )
+    return tuple(kind for kind in method.kinds if kind in names)
+
+
+def check_apart(out: Path, source: Path) -> None:
+    """Outputs are named as inputs are, so they must go elsewhere."""
+    if out.resolve() == source.resolve():
+        raise InputError(f"Writing into {source} would overwrite its files. Give --out another folder.")

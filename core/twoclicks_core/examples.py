@@ -1,0 +1,35 @@
+"""A labelled image as training takes it, whether it came from a data set or from a project."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from twoclicks_core.labels import KINDS, Kind, Labels
+
+
+@dataclass(frozen=True)
+class Example:
+    name: str
+    """With its folders: "a/b.jpg"."""
+    path: Path
+    size: tuple[int, int]
+    """(width, height) of the upright image"""
+    labels: Labels
+    digest: str | None = None
+    mask_map: Path | None = None
+    """An index PNG of true classes."""
+    scribble_map: Path | None = None
+    """An index PNG of scribbled classes."""
+
+    def only(self, kinds: tuple[Kind, ...]) -> Self | None:
+        """The example with its other kinds of label left out, or None if that leaves nothing."""
+        dropped = [kind for kind in self.labels.kinds if kind not in kinds]
+        labels = self.labels.model_copy(update={kind: [] for kind in KINDS if kind not in kinds})
+        # Short of some objects an image is not complete, and short of all labels it is not "nothing here".
+        if "boxes" in dropped or "masks" in dropped or (dropped and not labels.kinds):
+            labels.done, labels.done_regions = False, []
+        mask_map = self.mask_map if "masks" in kinds else None
+        scribble_map = self.scribble_map if "scribbles" in kinds else None
+        if not (labels.kinds or labels.done or labels.done_regions or mask_map or scribble_map):
+            return None
+        return replace(self, labels=labels, mask_map=mask_map, scribble_map=scribble_map)

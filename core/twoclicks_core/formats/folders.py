@@ -1,0 +1,65 @@
+"""Finding files in folders as people and their systems leave them."""
+
+from collections import defaultdict
+from collections.abc import Set
+from pathlib import Path, PurePosixPath
+
+from twoclicks_core.errors import InputError
+
+
+def find_files(folder: Path, suffixes: Set[str], leave_out: Path | None = None) -> dict[str, Path]:
+    """The files under `folder`, in order, by their relative path without the suffix.
+
+    Hidden files are left out, and so is the folder `leave_out`.
+    """
+    found: dict[str, Path] = {}
+    inner = None
+    if leave_out and leave_out.resolve().is_relative_to(folder.resolve()):
+        inner = leave_out.resolve().relative_to(folder.resolve())
+    for path in sorted(folder.rglob("*")):
+        relative = path.relative_to(folder)
+        hidden = any(part.startswith((".", "__MACOSX")) for part in relative.parts)
+        hidden = hidden or (inner is not None and relative.is_relative_to(inner))
+        if path.suffix.lower() in suffixes and not hidden and path.is_file():
+            other = found.setdefault(relative.with_suffix("").as_posix(), path)
+            if other != path:
+                raise InputError(f"{other} and {path.name} differ only in their ending. Rename one of them.")
+    return found
+
+
+def child(folder: Path, *names: str) -> Path:
+    """The path below `folder` with these names in any letter case. It need not exist."""
+    for name in names:
+        entries = folder.iterdir() if folder.is_dir() else ()
+        folder = next((entry for entry in entries if entry.name.lower() == name.lower()), folder / name)
+    return folder
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines of a text file that are not empty, stripped."""
+    try:
+        lines = path.read_text("utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    return [line.strip() for line in lines if line.strip()]
+
+
+class Stems:
+    """Finds which of some files a name means: by its path, else by a stem that only one of them has."""
+
+    def __init__(self, files: dict[str, Path]) -> None:
+        self._files = files
+        self._by_stem = defaultdict(list)
+        for key in files:
+            self._by_stem[PurePosixPath(key).name].append(key)
+
+    def find(self, name: str) -> str | None:
+        """The key in `files` for a relative path without its suffix."""
+        if name in self._files:
+            return name
+        keys = self._by_stem.get(PurePosixPath(name).name, [])
+        if len(keys) > 1:
+            raise InputError(
+                f"{name} could mean {keys[0]} or {keys[1]}. Give it the same folders as its image."
+            )
+        return keys[0] if keys else None

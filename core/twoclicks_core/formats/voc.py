@@ -1,0 +1,164 @@
+"""The PASCAL VOC layout."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from defusedxml import DefusedXmlException, ElementTree
+from numpy.typing import NDArray
+
+from twoclicks_core.blobs import atomic_write
+from twoclicks_core.errors import InputError
+from twoclicks_core.examples import Example
+from twoclicks_core.formats.folders import Stems, child, find_files, read_lines
+from twoclicks_core.formats.index_png import write_indices
+from twoclicks_core.images import SUFFIXES, upright_size
+from twoclicks_core.labels import Box, Kind, Labels, Rectangle, clip_box, naming
+
+HELD_BACK_SPLITS = {"val", "valid", "validation", "test"}
+_FOLDERS: dict[Kind, tuple[str, str]] = {
+    "boxes": ("Annotations", ".xml"),
+    "masks": ("SegmentationClass", ".png"),
+    "scribbles": ("Scribbles", ".png"),
+}
+
+
+@dataclass(frozen=True)
+class Dataset:
+    classes: dict[int, str]
+    """Names by id. The ids are the indices of the PNG files: 1 to n."""
+    examples: list[Example]
+
+
+def read_voc(root: Path, kinds: Iterable[Kind], split: str | None, *, hold_back: bool) -> Dataset:
+    """The images of `split` that have labels of these `kinds`. Files of other kinds are not opened.
+
+    With no split named, that is every image or, with `hold_back`, those outside the val and test splits.
+    """
+    images = find_files(child(root, "JPEGImages"), SUFFIXES)
+    if not images:
+        raise InputError(f"{root} has no images under JPEGImages. Give a folder in the VOC layout.")
+    stems = Stems(images)
+    chosen = set(images)
+    if split:
+        chosen = read_split(root, split, stems, strict=True)
+    elif hold_back:
+        for name in HELD_BACK_SPLITS & split_files(root).keys():
+            chosen -= read_split(root, name, stems, strict=False)
+
+    files = {kind: _label_files(root, kind, stems) if kind in kinds else {} for kind in _FOLDERS}
+    labelled = [key for key in images if key in chosen and any(key in found for found in files.values())]
+    if not labelled:
+        wanted = " or ".join(f"{_FOLDERS[kind][0]}/" for kind in kinds if kind in _FOLDERS) or "Annotations/"
+        raise InputError(f"None of the chosen images in {root} has labels. Put them under {wanted}.")
+    objects = {key: _read_objects(files["boxes"][key]) for key in labelled if key in files["boxes"]}
+    names = read_classes(root)
+    if names is None:
+        if files["masks"] or files["scribbles"]:
+            raise InputError(
+                f"{root} has no classes.txt to name its masks' indices. List them, background first."
+            )
+        names = sorted({name.casefold(): name for found in objects.values() for name, _ in found}.values())
+    ids = {name.casefold(): index for index, name in enumerate(names, 1)}
+
+    examples = []
+    for key in labelled:
+        with naming(str(images[key])):
+            size = upright_size(images[key])
+        labels = Labels(done=key in objects)
+        for number, (name, box) in enumerate(objects.get(key, []), 1):
+            with naming(f"{files['boxes'][key]}, object {number}"):
+                if name.casefold() not in ids:
+                    raise InputError(f"The class {name!r} is unknown. Add it to classes.txt.")
+                labels.boxes.append(Box(class_id=ids[name.casefold()], box=clip_box(box, *size)))
+        masks, scribbles = files["masks"].get(key), files["scribbles"].get(key)
+        examples.append(Example(key + images[key].suffix, images[key], size, labels, None, masks, scribbles))
+    return Dataset(dict(enumerate(names, 1)), examples)
+
+
+def read_classes(folder: Path) -> list[str] | None:
+    """The names in the folder's classes.txt, without the background."""
+    path = child(folder, "classes.txt")
+    if not path.is_file():
+        return None
+    names = read_lines(path)
+    if names and names[0].casefold().strip("_") == "background":
+        del names[0]
+    if not names or len({name.casefold() for name in names}) < len(names):
+        raise InputError(f"{path} is empty or repeats a name. List each class once, background first.")
+    return names
+
+
+def write_classes(folder: Path, names: Iterable[str]) -> None:
+    lines = ["background", *names]
+    with atomic_write(folder / "classes.txt", durable=False) as file:
+        file.write("".join(f"{line}\n" for line in lines).encode())
+
+
+def write_masks(
+    root: Path, stem: str, instances: NDArray[np.uint16], indices: list[int], classes: int
+) -> None:
+    """`instances` is (h, w), with k on the k-th object, whose class is the k-th of `indices`."""
+    write_indices(root / "SegmentationObject" / f"{stem}.png", instances, len(indices))
+    write_indices(
+        root / "SegmentationClass" / f"{stem}.png", np.array([0, *indices], np.uint16)[instances], classes
+    )
+
+
+def split_files(root: Path) -> dict[str, Path]:
+    folders = (child(root, "ImageSets", name) for name in ("Main", "Segmentation"))
+    return {key.lower(): path for folder in folders for key, path in find_files(folder, {".txt"}).items()}
+
+
+def read_split(root: Path, split: str, stems: Stems, *, strict: bool) -> set[str]:
+    """The keys of the files that a split lists. If `strict`, each must be there."""
+    splits = split_files(root)
+    if split.lower() not in splits:
+        raise InputError(f"{root} has no split {split!r}. Its ImageSets has: {', '.join(splits) or 'none'}.")
+    keys = set()
+    for line in read_lines(splits[split.lower()]):
+        name = PurePosixPath(line.replace("\\", "/"))
+        key = stems.find(str(name.with_suffix("") if name.suffix.lower() in SUFFIXES else name))
+        if key is not None:
+            keys.add(key)
+        elif strict:
+            raise InputError(
+                f"{splits[split.lower()]} lists {line!r}, which has no file. Add it, or remove the line."
+            )
+    return keys
+
+
+def _label_files(root: Path, kind: Kind, stems: Stems) -> dict[str, Path]:
+    """By the key of their image."""
+    folder, suffix = _FOLDERS[kind]
+    files: dict[str, Path] = {}
+    for name, path in find_files(child(root, folder), {suffix}).items():
+        key = stems.find(name)
+        if key is not None and (key == name or key not in files):
+            files[key] = path
+    return files
+
+
+def _read_objects(path: Path) -> list[tuple[str, Rectangle]]:
+    try:
+        annotation = ElementTree.parse(path).getroot()
+    except (ElementTree.ParseError, DefusedXmlException, LookupError, ValueError) as error:
+        raise InputError(f"{path} is not plain, well-formed XML ({error}). Export it again.") from None
+    if annotation is None or annotation.tag != "annotation":
+        raise InputError(f"{path} is not a VOC file, whose root is <annotation>. Export it as PASCAL VOC.")
+    objects = []
+    for number, element in enumerate(annotation.iterfind("object"), 1):
+        name = element.findtext("name", "").strip()
+        try:
+            x0, y0, x1, y1 = (
+                float(element.findtext(f"bndbox/{tag}", "")) for tag in ("xmin", "ymin", "xmax", "ymax")
+            )
+        except ValueError:
+            x0 = y0 = x1 = y1 = math.nan
+        if not name or not math.isfinite(x0 + y0 + x1 + y1):
+            raise InputError(f"{path}, object {number}: Give it a name, and a bndbox of four plain numbers.")
+        # VOC counts pixels from 1, and includes the last.
+        objects.append((name, (x0 - 1, y0 - 1, x1, y1)))
+    return objects

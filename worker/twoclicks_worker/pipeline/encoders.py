@@ -1,0 +1,106 @@
+"""The costly passes, each run once for an image and then read from the cache."""
+
+import hashlib
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import safetensors.numpy
+from cachetools import LRUCache, cachedmethod
+from numpy.typing import NDArray
+
+from twoclicks_core.blobs import BlobStore
+from twoclicks_core.labels import Prompt
+from twoclicks_core.masks import Rle
+from twoclicks_worker.pipeline.photo import Photo
+from twoclicks_worker.vision.geometry import PATCH, SAM_SIDE, TOKEN_WIDTH, Size, Window, sam_view
+from twoclicks_worker.vision.networks import Networks
+from twoclicks_worker.vision.sam import prompt_to_mask
+
+EMBEDDINGS_IN_MEMORY = 6
+EMBEDDINGS_ON_DISK = 64
+"""At 7 MB each."""
+
+
+class Encoders:
+    """Safe to share between threads, and the cache between processes."""
+
+    def __init__(self, networks: Networks, cache: BlobStore) -> None:
+        self.networks = networks
+        self._cache = cache
+        self._embeddings: LRUCache[object, list[np.ndarray]] = LRUCache(EMBEDDINGS_IN_MEMORY)
+        self._embedding_ready = threading.Condition()
+
+    def tokens(
+        self, photo: Photo, size: Size, windows: Sequence[Window], *, keep: bool = True
+    ) -> list[NDArray[np.float16]]:
+        """DINOv2 on each window of the photo at working `size`: (cells, TOKEN_WIDTH), row by row."""
+        pixels = None
+        results = []
+        for x0, y0, x1, y1 in windows:
+            key = self._key("features", "dinov2", photo.digest, size, (x0, y0, x1, y1))
+            shape = (x1 - x0) * (y1 - y0) // PATCH**2, TOKEN_WIDTH
+            content = self._cache.get(key) or b""
+            # The cache is not flushed to disk, so a power cut can leave a file short.
+            if len(content) != 2 * shape[0] * shape[1]:
+                pixels = photo.pixels(size) if pixels is None else pixels
+                content = self.networks["dinov2"](pixels[y0:y1, x0:x1])[0].astype(np.float16).tobytes()
+                if keep:
+                    self._cache.put(key, content, durable=False)
+            results.append(np.frombuffer(content, np.float16).reshape(shape))
+        return results
+
+    def masks(self, photo: Photo, prompts: Sequence[Prompt]) -> list[Rle]:
+        """A mask for each prompt, at the size of the photo. Each depends on its own prompt alone."""
+        decoder = self.networks.identity("sam-decoder")
+        keys = [
+            self._key("masks", "sam-encoder", decoder, photo.digest, p.model_dump_json()) for p in prompts
+        ]
+        masks: dict[int, Rle] = {}
+        missing = defaultdict(list)
+        for index, key in enumerate(keys):
+            try:
+                masks[index] = Rle.model_validate_json(self._cache.get(key) or b"")
+            except ValueError:
+                missing[sam_view(prompts[index], photo.size)].append(index)
+        for view, indices in missing.items():
+            embedding = self._embedding(photo, view)
+            for index in indices:
+                mask = prompt_to_mask(
+                    self.networks["sam-decoder"], embedding, view, prompts[index], photo.size
+                )
+                masks[index] = mask.to_rle()
+                self._cache.put(keys[index], masks[index].model_dump_json().encode(), durable=False)
+        return [masks[index] for index in range(len(prompts))]
+
+    def warm(self, photo: Photo) -> None:
+        """Get ready for prompts on this photo, in this process and in the others on this machine."""
+        view = 0, 0, *photo.size
+        embedding = self._embedding(photo, view)
+        key = self._embedding_key(photo, view)
+        if self._cache.exists(key):
+            return
+        self._cache.put(
+            key, safetensors.numpy.save({str(i): a for i, a in enumerate(embedding)}), durable=False
+        )
+        with suppress(FileNotFoundError):  # another process is trimming too
+            files = sorted(self._cache.path("embeddings").glob("*/[!.]*"), key=lambda f: f.stat().st_mtime)
+            for file in files[:-EMBEDDINGS_ON_DISK]:
+                file.unlink()
+
+    def _embedding_key(self, photo: Photo, view: Window) -> str:
+        return self._key("embeddings", "sam-encoder", photo.digest, view)
+
+    @cachedmethod(lambda self: self._embeddings, _embedding_key, condition=lambda self: self._embedding_ready)
+    def _embedding(self, photo: Photo, view: Window) -> list[np.ndarray]:
+        try:
+            stored = safetensors.numpy.load(self._cache.get(self._embedding_key(photo, view)) or b"")
+        except safetensors.SafetensorError:
+            return self.networks["sam-encoder"](photo.pixels((SAM_SIDE, SAM_SIDE), view))
+        return [stored[name] for name in sorted(stored)]
+
+    def _key(self, folder: str, network: str, *parts: object) -> str:
+        digest = hashlib.sha256(repr((self.networks.identity(network), *parts)).encode()).hexdigest()
+        return f"{folder}/{digest[:2]}/{digest}"

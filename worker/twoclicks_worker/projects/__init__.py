@@ -1,0 +1,1 @@
+"""Runs the pipeline on a project in the database."""

@@ -1,0 +1,155 @@
+"""The background queue's work, in short steps: live refits, then preparing images, then advice."""
+
+import logging
+import time
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from functools import cache
+from itertools import chain, islice
+
+from cachetools import LRUCache, TTLCache
+from sqlalchemy import Select, func, select, update
+
+from twoclicks_core.examples import Example
+from twoclicks_core.label_store import active_classes, current_labels, iter_labelled
+from twoclicks_core.tables import Image, Job, Project, now
+from twoclicks_worker.context import Context
+from twoclicks_worker.pipeline.labelling import SCALE_EXAMPLES, photo_of, scale_for
+from twoclicks_worker.pipeline.live import RECIPE, live_tokens
+from twoclicks_worker.pipeline.training import read_tiles
+from twoclicks_worker.projects.advice import doubt_labels, rank_images
+from twoclicks_worker.projects.live_model import LiveModel
+from twoclicks_worker.projects.toolkit import example_of, toolkit
+from twoclicks_worker.vision.geometry import Scale
+
+STEP_SECONDS = 0.15
+WANTED_FOR = timedelta(minutes=2)
+TILES_AHEAD = 6
+"""Of a labelled image with small objects. Training encodes any others that it wants."""
+QUIET_SECONDS = 3
+"""Advice waits this long after a refit, as a person who is drawing will soon need the next one."""
+
+
+def background_step(context: Context) -> bool:
+    """Do a little work. True if there is more."""
+    return toolkit(context).install() and _background(context).step()
+
+
+class Background:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._encoders = toolkit(context).encoders()
+        self._live: LRUCache[int, LiveModel] = LRUCache(4)
+        self._scales: TTLCache[int, Scale] = TTLCache(64, 30)
+        self._warmed: TTLCache[int, datetime | None] = TTLCache(256, WANTED_FOR.total_seconds())
+        self._needing_advice: set[int] = set()
+        self._advice: Iterator[None] | None = None
+        self._refitted_at = 0.0
+        self._seconds_an_image: float | None = None
+
+    def step(self) -> bool:
+        refitted = self._refit()
+        with self._context.database.read() as session:
+            training = session.scalar(select(Job.id).where(Job.state == "running").limit(1)) is not None
+            wanted = _images().where(Image.wanted_at > now() - WANTED_FOR).order_by(Image.wanted_at.desc())
+            image = next((i for i in session.scalars(wanted.limit(12)) if i.id not in self._warmed), None)
+            waiting = _images().where(~Image.prepared).limit(1)
+            waiting = waiting.order_by(
+                Image.wanted_at.desc().nulls_last(), Image.labelled.desc(), Image.sort_key
+            )
+            unprepared = session.scalar(waiting)
+        if image is not None:
+            self._warmed[image.id] = image.wanted_at
+            self._prepare(image, warm=True)
+            return True
+        # A training prepares what it needs itself, and should have the processor.
+        if training:
+            return refitted
+        if unprepared is not None:
+            self._prepare(unprepared)
+        return self._advise(hurried=unprepared is not None) or unprepared is not None or refitted
+
+    def _live_model(self, project_id: int) -> LiveModel:
+        return self._live.setdefault(project_id, LiveModel(self._context, self._encoders, project_id))
+
+    def _refit(self) -> bool:
+        newest = func.max(Image.latest_revision_id)
+        stale = select(Project.id, newest).join(Image, Image.project_id == Project.id)
+        stale = stale.where(Project.deleted_at.is_(None), Image.latest_revision_id > Project.live_revision_id)
+        with self._context.database.read() as session:
+            projects = session.execute(stale.group_by(Project.id)).all()
+        for project_id, revision_id in projects:
+            self._live_model(project_id).refit(revision_id or 0)
+            self._needing_advice.add(project_id)
+            self._refitted_at = time.monotonic()
+        return bool(projects)
+
+    def _prepare(self, image: Image, *, warm: bool = False) -> None:
+        started = time.monotonic()
+        with self._context.database.read() as session:
+            example = example_of(self._context, image, current_labels(session, image))
+            class_ids = [row.id for row in active_classes(session, image.project_id)]
+        error = None
+        try:
+            photo = photo_of(example)
+            live_tokens(self._encoders, photo)
+            if warm:
+                self._encoders.warm(photo)
+            if image.labelled:
+                scale = self._scale(image.project_id, class_ids)
+                read_tiles(self._encoders, example, RECIPE.method, class_ids, scale, TILES_AHEAD)
+        except Exception as problem:  # one image must never hold up the rest
+            logging.getLogger(__name__).exception("Image %d could not be prepared", image.id)
+            error = str(problem)
+        with self._context.database.write() as session:
+            same = update(Image).where(Image.id == image.id, Image.revision == image.revision)
+            session.execute(same.values(prepared=True, prepare_error=error))
+            others = _images().where(Image.project_id == image.project_id, Image.labelled, ~Image.prepared)
+            learn = image.labelled and not self._live_model(image.project_id).knows(image)
+            if learn and session.scalar(others.limit(1)) is None:
+                session.execute(
+                    update(Project).where(Project.id == image.project_id).values(live_revision_id=0)
+                )
+        self._needing_advice.add(image.project_id)
+        if not warm and image.wanted_at is None:
+            self._announce_rate(time.monotonic() - started)
+
+    def _scale(self, project_id: int, class_ids: list[int]) -> Scale:
+        if project_id not in self._scales:
+            with self._context.database.read() as session:
+                labelled = islice(iter_labelled(session, project_id), SCALE_EXAMPLES)
+                examples: list[Example] = [example_of(self._context, *pair) for pair in labelled]
+            self._scales[project_id] = scale_for(examples, class_ids)
+        return self._scales[project_id]
+
+    def _announce_rate(self, seconds: float) -> None:
+        self._seconds_an_image = 0.9 * (self._seconds_an_image or seconds) + 0.1 * seconds
+        self._context.announce(rate=1 / self._seconds_an_image)
+
+    def _advise(self, *, hurried: bool) -> bool:
+        """While images wait to be prepared, advice gets a tenth of its usual time."""
+        if self._advice is None and self._needing_advice:
+            live = self._live_model(self._needing_advice.pop())
+            self._advice = chain(rank_images(live), () if hurried else doubt_labels(live))
+        if self._advice is None:
+            return False
+        if time.monotonic() - self._refitted_at < QUIET_SECONDS:
+            time.sleep(0 if hurried else 0.05)
+            return True
+        # Put back only if it neither ends nor fails.
+        advice, self._advice = self._advice, None
+        deadline = time.monotonic() + STEP_SECONDS / (10 if hurried else 1)
+        for _ in advice:
+            if time.monotonic() > deadline:
+                self._advice = advice
+                break
+        return True
+
+
+@cache
+def _background(context: Context) -> Background:
+    return Background(context)
+
+
+def _images() -> Select[Image]:
+    return select(Image).join(Project).where(Image.deleted_at.is_(None), Project.deleted_at.is_(None))

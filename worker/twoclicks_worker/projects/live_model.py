@@ -1,0 +1,94 @@
+"""Keeps a project's live model up with its labels."""
+
+from dataclasses import dataclass, replace
+
+from sqlalchemy import or_, select, update
+
+from twoclicks_core.errors import InputError
+from twoclicks_core.label_store import active_classes, current_labels, merges
+from twoclicks_core.tables import Image, Project
+from twoclicks_worker.context import Context
+from twoclicks_worker.pipeline.encoders import Encoders
+from twoclicks_worker.pipeline.live import fit_live, live_samples
+from twoclicks_worker.pipeline.model import Model
+from twoclicks_worker.projects.toolkit import example_of
+from twoclicks_worker.vision.samples import TokenSamples
+
+MAX_IMAGES = 600
+"""The live model learns from this many of the images that were labelled last."""
+NEWEST_SHARE = 0.15
+"""Of the training given to the image saved last, so that a correction shows at once in a large project."""
+
+
+def live_key(project_id: int) -> str:
+    return f"live/{project_id}.safetensors"
+
+
+@dataclass(frozen=True)
+class Lesson:
+    revision_id: int
+    samples: TokenSamples | None
+
+
+class LiveModel:
+    def __init__(self, context: Context, encoders: Encoders, project_id: int) -> None:
+        self.context, self.encoders, self.project_id = context, encoders, project_id
+        self.classes: dict[int, str] = {}
+        self.lessons: dict[int, Lesson] = {}
+        """By image id, the newest first."""
+        self.model: Model | None = None
+        self._merges: dict[int, int] = {}
+
+    def refit(self, newest_revision_id: int) -> None:
+        """Learn from the labels as they are now, which include those up to that revision."""
+        with self.context.database.read() as session:
+            seen = session.get_one(Project, self.project_id).live_revision_id
+            classes = {row.id: row.name for row in active_classes(session, self.project_id)}
+            merged = merges(session, self.project_id)
+            if (list(classes), merged) != (list(self.classes), self._merges):
+                self.lessons, self.model = {}, None
+            self.classes, self._merges = classes, merged
+            # An image that nobody has opened joins once it is prepared, so that a refit stays quick.
+            ready = or_(Image.prepared, Image.wanted_at.is_not(None))
+            query = select(Image).where(
+                Image.project_id == self.project_id, Image.labelled, Image.deleted_at.is_(None), ready
+            )
+            query = query.where(Image.prepare_error.is_(None)).order_by(Image.latest_revision_id.desc())
+            images = session.scalars(query.limit(MAX_IMAGES)).all()
+            changed = {image.id: current_labels(session, image) for image in images if not self.knows(image)}
+
+        lessons = {}
+        for image in images:
+            if image.id in changed:
+                example = example_of(self.context, image, changed[image.id])
+                samples = live_samples(self.encoders, example, list(classes))
+                self.lessons[image.id] = Lesson(image.latest_revision_id or 0, samples)
+            lessons[image.id] = self.lessons[image.id]
+        unchanged = not changed and len(lessons) == len(self.lessons) and self.model is not None
+        self.lessons = lessons
+        hint = None if unchanged else self._fit()
+        with self.context.database.write() as session:
+            this = update(Project).where(Project.id == self.project_id)
+            session.execute(this.values(live_key=self.model and live_key(self.project_id), live_hint=hint))
+            # The server may have asked for another refit meanwhile.
+            session.execute(
+                this.where(Project.live_revision_id == seen).values(live_revision_id=newest_revision_id)
+            )
+
+    def knows(self, image: Image) -> bool:
+        return image.id in self.lessons and self.lessons[image.id].revision_id == image.latest_revision_id
+
+    def _fit(self) -> str | None:
+        """Returns what to add, if nothing can be learnt yet."""
+        parts = [lesson.samples for lesson in self.lessons.values() if lesson.samples is not None]
+        if parts:
+            total = sum(float(part.weights.sum()) for part in parts)
+            boost = max(1, NEWEST_SHARE * total / max(float(parts[0].weights.sum()), 1e-6))
+            parts[0] = replace(parts[0], weights=boost * parts[0].weights)
+        try:
+            self.model = fit_live(parts, self.classes, self.encoders.networks.device)
+        except InputError as error:
+            self.model = None
+            return str(error)
+        self.context.blobs.put(live_key(self.project_id), self.model.to_bytes())
+        return None

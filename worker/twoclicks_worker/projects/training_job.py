@@ -1,0 +1,111 @@
+"""Trains a model on a project's labels, scores it on the held-out images, and stores it."""
+
+import time
+import uuid
+
+import numpy as np
+from sqlalchemy import update
+
+from twoclicks_core import tables
+from twoclicks_core.label_store import active_classes, iter_labelled
+from twoclicks_core.recipes import choose_recipe
+from twoclicks_worker.context import Context, RunningJob
+from twoclicks_worker.pipeline.labelling import photo_of
+from twoclicks_worker.pipeline.scoring import Scoreboard
+from twoclicks_worker.pipeline.training import CLASSIFYING, PREPARING, REFINING, train
+from twoclicks_worker.projects.holdout import MIN_LABELLED, choose_held_out
+from twoclicks_worker.projects.toolkit import example_of, make_encoders
+from twoclicks_worker.vision.progress import Progress
+
+SCORING = "Scoring"
+CURVE_POINTS = 60
+_PHASES = {
+    PREPARING: (0, 0.5, 15),
+    CLASSIFYING: (0.5, 0.65, 10),
+    REFINING: (0.65, 0.95, 1),
+    SCORING: (0.95, 1, 0),
+}
+"""Where on the bar each phase starts and ends, and roughly how many seconds follow it."""
+
+
+class JobProgress(Progress):
+    def __init__(self, job: RunningJob) -> None:
+        self._job = job
+        self._started: dict[str, float] = {}
+        self._reached = 0.0
+
+    def report(self, phase: str, done: float, total: float) -> None:
+        if phase not in self._started:
+            self._started[phase] = time.monotonic()
+            self.log(phase)
+        seconds_left = None
+        if phase in _PHASES and done:
+            start, end, later = _PHASES[phase]
+            self._reached = start + (end - start) * done / total
+            seconds_left = (time.monotonic() - self._started[phase]) * (total - done) / done + later
+        self._job.report(phase, self._reached, seconds_left)
+
+    def log(self, text: str) -> None:
+        self._job.log(text)
+
+
+def run_training(context: Context, job: RunningJob) -> None:
+    started = time.monotonic()
+    recipe = choose_recipe(**job.options)
+    progress = JobProgress(job)
+    encoders = make_encoders(context, progress)
+    with context.database.read() as session:
+        classes = {row.id: row.name for row in active_classes(session, job.project_id)}
+        examples, held_before = {}, set()
+        for image, labels in iter_labelled(session, job.project_id):
+            examples[image.id] = example_of(context, image, labels)
+            if image.held_out:
+                held_before.add(image.id)
+    held = choose_held_out(examples, held_before)
+    if changed := held ^ held_before:
+        with context.database.write() as session:
+            session.execute(update(tables.Image), [{"id": key, "held_out": key in held} for key in changed])
+
+    trained = train(
+        encoders, [examples[key] for key in examples if key not in held], classes, recipe, progress
+    )
+    model = trained.model
+    scoreboard = Scoreboard(list(classes))
+    for image_id in progress.track(SCORING, sorted(held), len(held)):
+        example = examples[image_id]
+        size = model.info.scale.working_size(example.size)
+        scoreboard.add(image_id, example, model.predict(encoders, photo_of(example), size=size))
+
+    scores = scoreboard.to_json()
+    note = (
+        f"There is no score until {MIN_LABELLED} images are labelled and done, as a tenth must be held out."
+    )
+    report = {
+        "images": trained.images,
+        "seconds": round(time.monotonic() - started, 1),
+        "curves": {phase: _curve(losses) for phase, losses in trained.losses.items()},
+        "scores": scores,
+        "note": None if scores else note,
+    }
+    key = f"models/{uuid.uuid4().hex}.safetensors"
+    context.blobs.put(key, model.to_bytes())
+    row = tables.Model(
+        project_id=job.project_id,
+        job_id=job.id,
+        task=recipe.task,
+        method=recipe.method.name,
+        preset=recipe.preset,
+        blob_key=key,
+        classes=[{"id": class_id, "name": name} for class_id, name in classes.items()],
+        report=report,
+    )
+    with context.database.write() as session:
+        session.add(row)
+        session.flush()
+        job.finish(session, row.id)
+
+
+def _curve(losses: list[float]) -> list[tuple[int, float]]:
+    """(step, mean loss since the point before)"""
+    parts = np.array_split(np.arange(len(losses)), min(CURVE_POINTS, len(losses)))
+    return [(int(steps[-1]) + 1, round(float(np.take(losses, steps).mean()), 4)) for steps in parts]

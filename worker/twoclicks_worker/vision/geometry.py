@@ -1,0 +1,119 @@
+"""At what resolution, and in which pieces, the encoders look at an image."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from twoclicks_core.labels import Prompt
+
+Size = tuple[int, int]
+"""(width, height)"""
+Window = tuple[int, int, int, int]
+"""(x0, y0, x1, y1) in whole pixels"""
+
+PATCH = 14
+"""Pixels on the side of one DINOv2 token."""
+TOKEN_WIDTH = 384
+TILE = 32 * PATCH
+"""The longest side that DINOv2 is given at once. Attention makes a larger one cost more for each pixel."""
+TILE_OVERLAP = 2 * PATCH
+MAX_WORKING_SIDE = 8400
+MIN_OBJECT_SIDE = 2 * PATCH
+MAX_ENLARGEMENT = 2
+
+SAM_SIDE = 672
+"""SAM's 14-token attention windows fit this side with no padding."""
+SAM_MIN_BOX_SIDE = 32
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The working resolution of a model: a long side or, for objects of one size in pixels, a zoom."""
+
+    long_side: int = TILE
+    zoom: float | None = None
+
+    def working_size(self, size: Size) -> Size:
+        """The size at which an image is encoded, in whole patches."""
+        long_side = self.long_side if self.zoom is None else min(self.zoom * max(size), MAX_WORKING_SIDE)
+        width, height = (PATCH * max(2, round(side * long_side / max(size) / PATCH)) for side in size)
+        return width, height
+
+
+def choose_scale(objects: Sequence[tuple[int, float, int]]) -> Scale:
+    """The cheapest scale at which the typical object of every class covers a few tokens.
+
+    Each object is (its class, its side, its image's long side), sides in pixels.
+    """
+    if not objects:
+        return Scale()
+    classes, sides, image_sides = np.array(objects, float).T
+
+    def of_smallest_class(values: np.ndarray) -> float:
+        # Weighted by size, so that specks and fragments do not decide.
+        groups = (values[classes == c] for c in np.unique(classes))
+        return min(float(np.quantile(group, 0.5, weights=group, method="inverted_cdf")) for group in groups)
+
+    def spread(values: np.ndarray) -> float:
+        return sum(np.log(values[classes == c]).var() * (classes == c).sum() for c in np.unique(classes))
+
+    needed = MIN_OBJECT_SIDE / of_smallest_class(sides / image_sides)
+    # Microscopy: frames differ in size while the objects in them do not.
+    if needed > TILE and spread(sides) < 0.8 * spread(sides / image_sides):
+        zoom = min(MIN_OBJECT_SIDE / of_smallest_class(sides), MAX_ENLARGEMENT)
+        return Scale(zoom=2 ** (math.ceil(2 * math.log2(zoom)) / 2))
+    needed = min(needed, MAX_ENLARGEMENT * float(np.median(image_sides)), MAX_WORKING_SIDE)
+    # Only whole numbers of tiles, so that new labels seldom make cached features useless.
+    step = TILE - TILE_OVERLAP
+    return Scale(TILE + step * max(0, math.ceil((0.9 * needed - TILE) / step)))
+
+
+def tiles(size: Size) -> list[Window]:
+    """Equal, overlapping windows on patch borders that cover an image of this working size."""
+
+    def spans(side: int) -> list[tuple[int, int]]:
+        count = max(1, math.ceil((side - TILE_OVERLAP) / (TILE - TILE_OVERLAP)))
+        length = PATCH * math.ceil((side + (count - 1) * TILE_OVERLAP) / count / PATCH)
+        starts = PATCH * np.linspace(0, (side - length) // PATCH, count).round().astype(int)
+        return [(start, start + length) for start in starts.tolist()]
+
+    return [(x0, y0, x1, y1) for y0, y1 in spans(size[1]) for x0, x1 in spans(size[0])]
+
+
+def sam_view(prompt: Prompt, size: Size) -> Window:
+    """The part of the image that SAM sees for this prompt: all of it, unless the box would be too small.
+
+    Closer views lie on a fixed grid, so that neighbouring boxes share one pass of the encoder.
+    """
+    if prompt.box is None:
+        return 0, 0, *size
+    x0, y0, x1, y1 = prompt.box
+    points = [(x0, y0), (x1, y1), *((click.x, click.y) for click in prompt.clicks)]
+    low, high = np.min(points, axis=0), np.max(points, axis=0)
+    side = max(size)
+    while (
+        math.sqrt((x1 - x0) * (y1 - y0)) * SAM_SIDE / side < SAM_MIN_BOX_SIDE
+        and side >= SAM_SIDE
+        and (high - low).max() < side / 8
+    ):
+        side = math.ceil(side / 2)
+    if side == max(size):
+        return 0, 0, *size
+
+    def span(centre: float, extent: int) -> tuple[int, int]:
+        # Views overlap by a quarter, so the nearest holds all of a prompt that is smaller than that.
+        length = min(side, extent)
+        starts = np.linspace(0, extent - length, math.ceil((extent - length) / (0.75 * side)) + 1)
+        start = round(starts[np.abs(starts + length / 2 - centre).argmin()])
+        return start, start + length
+
+    (left, right), (top, bottom) = map(span, (low + high) / 2, size)
+    return left, top, right, bottom
+
+
+def mirrored(start: int, stop: int, length: int) -> np.ndarray:
+    """The indices from `start` to `stop` of an axis that is continued by its mirror images."""
+    indices = np.arange(start, stop) % (2 * length)
+    return np.where(indices < length, indices, 2 * length - 1 - indices)
