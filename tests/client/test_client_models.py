@@ -31,7 +31,7 @@ def test_boxes_become_masks(client, project):
         try:
             return client.masks(image.id, [Prompt(box=box) for _, box in sample.objects])
         except ApiError as error:
-            if error.status != 503:
+            if error.status != 503 or "failed" in str(error):
                 raise
 
     masks = wait_for(masks_once_ready, FIRST_USE_SECONDS)

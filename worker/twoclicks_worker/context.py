@@ -18,7 +18,7 @@ from twoclicks_core.tables import Job, Worker
 REPORT_SECONDS = 0.3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Context:
     settings: Settings
     database: Database
