@@ -19,7 +19,7 @@ def evaluate(predictions: Path, truth: Path, task: str, split: str | None) -> No
     predicted_names = read_classes(predictions)
     names = read_classes(truth) or read_classes(truth.parent) or predicted_names
     if names is None:
-        raise InputError(f"Neither folder has a classes.txt. Put one in {truth}: a name a line.")
+        raise InputError(f"There is no classes.txt. Put one in {truth}, with a name on each line.")
     # The two folders may number their classes differently, and the predictions may have more.
     indices = {name.casefold(): index for index, name in enumerate(names, 1)}
     predicted_names = predicted_names or names

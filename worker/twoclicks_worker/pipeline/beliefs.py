@@ -11,9 +11,8 @@ from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.labelling import object_boxes
 from twoclicks_worker.pipeline.model import Model
 from twoclicks_worker.pipeline.photo import Photo
-from twoclicks_worker.vision.geometry import PATCH
+from twoclicks_worker.vision.geometry import PATCH, filled_box, scale_box
 from twoclicks_worker.vision.inference import label_pixels
-from twoclicks_worker.vision.sam import filled_box
 
 UNSURE_MARGIN = 0.35
 MIN_SUGGESTION_SCORE = 0.55
@@ -44,20 +43,19 @@ def believe(encoders: Encoders, model: Model, photo: Photo, labels: Labels) -> B
         cv2.resize(plane.cpu().numpy(), size) for plane in cells[0].exp().topk(2).values.unbind(-1)
     )
 
-    zoom = np.tile(np.divide(photo.size, size), 2)
     taken = np.zeros(indices.shape, bool)
     for box in [box for _, box in object_boxes(labels)] + [region.box for region in labels.done_regions]:
-        taken[filled_box(tuple((box / zoom).tolist()), size).window] = True
+        taken[filled_box(scale_box(box, photo.size, size), size).window] = True
     suggestions = []
     for index, class_id in enumerate(() if labels.done else model.info.classes, 1):
         count, regions, stats, _ = cv2.connectedComponentsWithStats((indices == index).view(np.uint8))
         for number in range(1, count):
-            x, y, width, height, area = stats[number]
+            x, y, width, height, area = stats[number].tolist()
             window = np.s_[y : y + height, x : x + width]
             inside = regions[window] == number
             score = float(best[window][inside].mean())
             if area >= PATCH**2 / 2 and score >= MIN_SUGGESTION_SCORE and taken[window][inside].mean() < 0.5:
-                box = tuple(([x, y, x + width, y + height] * zoom).round(1).tolist())
+                box = scale_box((x, y, x + width, y + height), size, photo.size)
                 suggestions.append(Suggestion(class_id, box, round(score, 3)))
     suggestions.sort(key=lambda suggestion: -suggestion.score)
     return Belief(indices, best - second < UNSURE_MARGIN, suggestions[:MAX_SUGGESTIONS])

@@ -14,8 +14,7 @@ from twoclicks_core.recipes import Method
 from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.vision.evidence import Evidence, EvidenceBuilder, stacking_order
-from twoclicks_worker.vision.geometry import Scale, Size, choose_scale
-from twoclicks_worker.vision.sam import filled_box
+from twoclicks_worker.vision.geometry import Scale, Size, choose_scale, filled_box
 
 SCALE_EXAMPLES = 200
 """How many examples are enough to tell the size of a project's objects."""

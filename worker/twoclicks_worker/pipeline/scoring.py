@@ -13,7 +13,7 @@ from twoclicks_core.labels import Labels
 from twoclicks_core.masks import Mask
 from twoclicks_worker.pipeline.labelling import object_boxes
 from twoclicks_worker.vision.evidence import EvidenceBuilder
-from twoclicks_worker.vision.sam import filled_box
+from twoclicks_worker.vision.geometry import filled_box, scale_box
 
 Tally = NDArray[np.float64]
 """(classes, factors, 2), the background first. A class's score is the product of its factors' ratios."""
@@ -71,7 +71,6 @@ def _box_agreement(example: Example, class_ids: Sequence[int], predicted: np.nda
     if "boxes" not in labels.complete_kinds:
         return None
     size = predicted.shape[1], predicted.shape[0]
-    zoom = np.tile(np.divide(size, example.size), 2)
     objects = object_boxes(labels)
     tally = np.zeros((len(class_ids) + 1, 2, 2))
     for index, class_id in enumerate(class_ids, 1):
@@ -79,7 +78,7 @@ def _box_agreement(example: Example, class_ids: Sequence[int], predicted: np.nda
             continue
         found, boxed = predicted == index, np.zeros(predicted.shape, bool)
         for box in (box for owner, box in objects if owner == class_id):
-            window = filled_box(tuple((box * zoom).tolist()), size).window
+            window = filled_box(scale_box(box, example.size, size), size).window
             boxed[window] = True
             tally[index, 0] += Mask.from_array(found[window]).pixels.size / found[window].size, 1
         tally[index, 1] = np.count_nonzero(found & boxed), np.count_nonzero(found)

@@ -1,6 +1,6 @@
 """From labelled examples to a model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,7 +26,6 @@ TOKEN_BUDGET = 360_000
 REFINER_TILES = 200
 ENCODED_TILES = 2000
 """With more tiles than this in all, only each image's most telling ones are encoded."""
-REFINER_STEPS = 500
 
 
 @dataclass(frozen=True)
@@ -82,17 +81,15 @@ def train(
             progress.log(f"Nothing is labelled {name}, so the model will not find it.")
 
     head = new_head(len(classes), seed, encoders.networks.device)
-    steps = int(np.clip(len(samples.tokens) // 300, 400, 1200))
-    losses = {
-        CLASSIFYING: _run(
-            progress, CLASSIFYING, fit_classifier(head.classifier, samples, steps, random), steps
-        )
-    }
-    del samples
+    steps = int(np.clip(len(samples.tokens) // 300, 200, 1200))
+    fitting = fit_classifier(head.classifier, samples, steps, random)
+    losses = {CLASSIFYING: list(progress.track(CLASSIFYING, fitting, steps))}
+    del samples, fitting
     # Strokes keep away from outlines, so they cannot teach where an outline lies.
     if refiner_tiles and any(e.labels.boxes or e.labels.masks or e.mask_map for e in examples):
-        losses[REFINING] = _run(
-            progress, REFINING, fit_refiner(head, refiner_tiles, REFINER_STEPS, random), REFINER_STEPS
+        steps = int(np.clip(20 * len(refiner_tiles), 150, 500))
+        losses[REFINING] = list(
+            progress.track(REFINING, fit_refiner(head, refiner_tiles, steps, random), steps)
         )
     info = ModelInfo(
         task=recipe.task,
@@ -166,7 +163,3 @@ def _telling_windows(evidence: Evidence, windows: list[Window], most: int) -> li
     best, rest = order[: most - most // 4], order[most - most // 4 :]
     spread = rest[:: -max(1, len(rest) // max(1, most // 4))][: most // 4]
     return [windows[index] for index in sorted(best + spread)]
-
-
-def _run(progress: Progress, phase: str, losses: Iterator[float], steps: int) -> list[float]:
-    return list(progress.track(phase, losses, steps))

@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 
 from twoclicks_core.labels import Labels, Rectangle, Scribble
 from twoclicks_core.masks import Mask
-from twoclicks_worker.vision.geometry import Size
+from twoclicks_worker.vision.geometry import Size, filled_box, scale_box
 
 UNPAINTED = -1
+RIM = 7
+"""Pixels around a box's mask."""
+TRUSTED_ROWS = 7
+"""Beyond the rim, one row in this many counts as something else too: a weak vote for the mask."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class EvidenceBuilder:
         self._sets = {frozenset({index}): index for index in range(len(class_ids) + 1)}
         self._possible = frozenset(range(len(class_ids) + 1))
         self._size = size
-        self._zoom = np.divide(size, image_size)
+        self._image_size = image_size
         self._states = np.full(size[::-1], self._state(self._possible), np.int16)
 
     def add_labels(self, labels: Labels, box_masks: Sequence[Mask]) -> None:
@@ -46,16 +50,32 @@ class EvidenceBuilder:
         if "boxes" in complete or "masks" in complete:
             outside -= self._promised(labels.done_class_ids)
         self._states[:] = self._state(outside)
-        for box in labels.boxes:
-            # Beside its object, a box holds something else: the only contrast in an image that is not done.
-            self._narrow(box.box, self._to_indices([box.class_id]))
         for region in labels.done_regions:
-            self._narrow(region.box, self._promised(region.class_ids))
+            self._change(self._window(region.box), without=self._promised(region.class_ids))
 
-        objects = [(box.class_id, mask) for box, mask in zip(labels.boxes, box_masks, strict=True)]
+        boxed = [
+            (box, mask)
+            for box, mask in zip(labels.boxes, box_masks, strict=True)
+            if box.class_id in self._indices
+        ]
+        # A box's mask often misses parts, so only a rim around it is surely something else.
+        for box, _ in boxed:
+            self._change(self._window(box.box), also=self._to_indices([box.class_id]))
+        scratch = np.zeros(self._states.shape, np.uint8)
+        for box, mask in boxed:
+            window = self._window(box.box)
+            scratch[window] = 0
+            scratch[self._window(mask.box)] = self._shrink(mask)
+            rim = cv2.dilate(scratch[window], np.ones((2 * RIM + 1,) * 2, np.uint8)) > 0
+            rim[::TRUSTED_ROWS] = True
+            self._change(window, without=self._to_indices([box.class_id]), where=rim)
+
+        objects = [(box.class_id, mask) for box, mask in boxed]
         objects += [(mask.class_id, Mask.from_rle(mask.rle)) for mask in labels.masks]
         for index in stacking_order([mask for _, mask in objects]):
-            self._add_object(*objects[index])
+            class_id, mask = objects[index]
+            if class_id in self._indices and mask.pixels.size:
+                self._states[self._window(mask.box)][self._shrink(mask)] = self._indices[class_id]
         if labels.scribbles:
             self.add_painting(self._paint_strokes(labels.scribbles))
 
@@ -79,32 +99,38 @@ class EvidenceBuilder:
     def _promised(self, class_ids: list[int] | None) -> frozenset[int]:
         return self._to_indices(self._indices if class_ids is None else class_ids)
 
-    def _window(self, box: Rectangle) -> NDArray[np.int16]:
-        """The states under a box of the image: at least one."""
-        corners = (np.reshape(box, (2, 2)) * self._zoom).round().astype(int)
-        x0, y0 = np.minimum(corners[0], np.subtract(self._size, 1))
-        return self._states[y0 : max(corners[1, 1], y0 + 1), x0 : max(corners[1, 0], x0 + 1)]
+    def _window(self, box: Rectangle) -> tuple[slice, slice]:
+        """The rows and columns under a box of the image: at least one of each."""
+        return filled_box(scale_box(box, self._image_size, self._size), self._size).window
 
-    def _narrow(self, box: Rectangle, absent: frozenset[int]) -> None:
-        window = self._window(box)
-        sets = list(self._sets)
-        for state in np.flatnonzero(np.bincount(window.ravel())):
-            window[window == state] = self._state(sets[state] - absent)
+    def _change(
+        self,
+        window: tuple[slice, slice],
+        *,
+        also: frozenset[int] = frozenset(),
+        without: frozenset[int] = frozenset(),
+        where: NDArray[np.bool_] | bool = True,
+    ) -> None:
+        states, sets = self._states[window], list(self._sets)
+        changed = np.zeros(len(sets), np.int16)
+        for state in np.flatnonzero(np.bincount(states.ravel())):
+            changed[state] = self._state((sets[state] | also) - without)
+        np.copyto(states, changed[states], where=where)
 
-    def _add_object(self, class_id: int, mask: Mask) -> None:
-        if class_id not in self._indices or not mask.pixels.size:
-            return
-        window = self._window(mask.box)
-        cover = cv2.resize(mask.pixels * np.uint8(255), window.shape[::-1], interpolation=cv2.INTER_AREA)
+    def _shrink(self, mask: Mask) -> NDArray[np.bool_]:
+        """The mask's pixels within `_window(mask.box)`."""
+        shape = self._states[self._window(mask.box)].shape
+        cover = cv2.resize(mask.pixels * np.uint8(255), shape[::-1], interpolation=cv2.INTER_AREA)
         # Half of the greatest cover, so that an object thinner than a pixel here does not vanish.
-        window[cover > cover.max() // 2] = self._indices[class_id]
+        return np.asarray(cover > cover.max() // 2)
 
     def _paint_strokes(self, strokes: Iterable[Scribble]) -> NDArray[np.int16]:
         painting = np.full(self._size[::-1], UNPAINTED, np.int16)
+        zoom = np.divide(self._size, self._image_size)
         for stroke in strokes:
             index = 0 if stroke.class_id is None else self._indices.get(stroke.class_id, UNPAINTED)
-            points = np.floor(np.array([stroke.points[0], *stroke.points]) * self._zoom).astype(np.int32)
-            width = max(1, round(2 * stroke.radius * self._zoom.mean()))
+            points = np.floor(np.array([stroke.points[0], *stroke.points]) * zoom).astype(np.int32)
+            width = max(1, round(2 * stroke.radius * zoom.mean()))
             cv2.polylines(painting, [points], False, (UNPAINTED if stroke.erase else index,), width)
         return painting
 

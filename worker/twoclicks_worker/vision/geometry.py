@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twoclicks_core.labels import Prompt
+from twoclicks_core.labels import Prompt, Rectangle
+from twoclicks_core.masks import Mask
 
 Size = tuple[int, int]
 """(width, height)"""
@@ -53,8 +54,10 @@ def choose_scale(objects: Sequence[tuple[int, float, int]]) -> Scale:
 
     def of_smallest_class(values: np.ndarray) -> float:
         # Weighted by size, so that specks and fragments do not decide.
-        groups = (values[classes == c] for c in np.unique(classes))
-        return min(float(np.quantile(group, 0.5, weights=group, method="inverted_cdf")) for group in groups)
+        groups = (classes == c for c in np.unique(classes))
+        return min(
+            float(np.quantile(values[g], 0.5, weights=sides[g], method="inverted_cdf")) for g in groups
+        )
 
     def spread(values: np.ndarray) -> float:
         return sum(np.log(values[classes == c]).var() * (classes == c).sum() for c in np.unique(classes))
@@ -111,6 +114,19 @@ def sam_view(prompt: Prompt, size: Size) -> Window:
 
     (left, right), (top, bottom) = map(span, (low + high) / 2, size)
     return left, top, right, bottom
+
+
+def filled_box(box: Rectangle, size: Size) -> Mask:
+    """The pixels of a box that lies in the image: at least one."""
+    left, top = min(round(box[0]), size[0] - 1), min(round(box[1]), size[1] - 1)
+    shape = max(round(box[3]) - top, 1), max(round(box[2]) - left, 1)
+    return Mask(np.ones(shape, bool), left, top, size)
+
+
+def scale_box(box: Rectangle, source: Size, target: Size) -> Rectangle:
+    """The same box in an image that is stretched from the size `source` to `target`."""
+    across, down = target[0] / source[0], target[1] / source[1]
+    return box[0] * across, box[1] * down, box[2] * across, box[3] * down
 
 
 def mirrored(start: int, stop: int, length: int) -> np.ndarray:

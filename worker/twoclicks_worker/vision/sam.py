@@ -5,18 +5,11 @@ import numpy as np
 
 from twoclicks_core.labels import Prompt, Rectangle
 from twoclicks_core.masks import Mask
-from twoclicks_worker.vision.geometry import SAM_SIDE, Size, Window
+from twoclicks_worker.vision.geometry import SAM_SIDE, Size, Window, filled_box
 from twoclicks_worker.vision.networks import Network
 
 THRESHOLD = -0.5
 """Below the usual 0, which leaves out dim and thin parts more often than it takes in too much."""
-
-
-def filled_box(box: Rectangle, size: Size) -> Mask:
-    """The pixels of a box that lies in the image: at least one."""
-    left, top = min(round(box[0]), size[0] - 1), min(round(box[1]), size[1] - 1)
-    shape = max(round(box[3]) - top, 1), max(round(box[2]) - left, 1)
-    return Mask(np.ones(shape, bool), left, top, size)
 
 
 def prompt_to_mask(

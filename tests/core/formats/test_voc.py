@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.support.datasets import annotation, write
+from twoclicks_core.errors import InputError
+from twoclicks_core.formats.index_png import VOID, read_indices, write_indices
+from twoclicks_core.formats.voc import read_voc
+
+
+@pytest.fixture
+def root(tmp_path):
+    write(tmp_path / "classes.txt", "background\ndog\ncat\n")
+    for stem, objects in {"a": [("cat", (0, 2, 10, 12))], "b": [], "c": [("dog", (5, 5, 99, 99))]}.items():
+        write(tmp_path / f"JPEGImages/{stem}.jpg", Image.new("RGB", (40, 30)))
+        write(tmp_path / f"Annotations/{stem}.xml", annotation(objects))
+    write(tmp_path / "JPEGImages/unlabelled.jpg", Image.new("RGB", (40, 30)))
+    return tmp_path
+
+
+def boxes(root, split=None, hold_back=False):
+    examples = read_voc(root, ["boxes"], split, hold_back=hold_back).examples
+    assert all(example.labels.done for example in examples)
+    return {e.name.lower(): [(box.class_id, box.box) for box in e.labels.boxes] for e in examples}
+
+
+CLEAN = {"a.jpg": [(2, (0, 2, 10, 12))], "b.jpg": [], "c.jpg": [(1, (5, 5, 40, 30))]}
+
+
+def test_boxes_count_from_zero_are_clipped_and_follow_the_class_file(root):
+    assert boxes(root) == CLEAN
+
+
+def test_files_as_people_save_them_give_the_same(root):
+    write(root / "classes.txt", "\ufeff__background__\r\n\r\nDog \r\nCAT\r\n")
+    write(root / "__MACOSX/JPEGImages/._a.jpg", "junk")
+    write(root / "JPEGImages/._a.jpg", "junk")
+    (root / "JPEGImages/a.jpg").rename(root / "JPEGImages/a.JPG")
+    (root / "Annotations").rename(root / "annotations")
+    write(root / "ImageSets/Main/Train.txt", "\ufeffa.jpg\r\n\r\nJPEGImages\\b\r\nc \r\n")
+    assert boxes(root, "train") == CLEAN
+
+
+def test_training_leaves_out_val_and_test_unless_named(root):
+    write(root / "ImageSets/Segmentation/val.txt", "a")
+    write(root / "ImageSets/Segmentation/test.txt", "b\nnot-here")
+    write(root / "ImageSets/Main/test.txt", "unlabelled")
+    assert list(boxes(root, hold_back=True)) == ["c.jpg"]
+    assert list(boxes(root, "val", hold_back=True)) == ["a.jpg"]
+
+
+def test_other_kinds_are_not_read(root):
+    write(root / "SegmentationClass/a.png", "not even a PNG")
+    assert [e.mask_map for e in read_voc(root, ["boxes"], None, hold_back=False).examples] == [None] * 3
+    (example,) = read_voc(root, ["masks"], None, hold_back=False).examples
+    assert (example.labels.boxes, example.labels.done) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "message"),
+    [
+        ("Annotations/a.xml", annotation([("cow", (1, 1, 5, 5))]), r"a.xml, object 1.*'cow'.*classes.txt"),
+        ("Annotations/a.xml", annotation([("cat", (5, 5, 5, 9))]), "a.xml, object 1.*is empty"),
+        ("Annotations/a.xml", annotation([("cat", (50, 5, 60, 9))]), "outside the 40 x 30 image"),
+        ("Annotations/a.xml", annotation([("cat", (1, 1, float("nan"), 9))]), "four plain numbers"),
+        ("Annotations/a.xml", "<annotation><object>", "a.xml is not plain, well-formed XML"),
+        ("Annotations/a.xml", '<!DOCTYPE a [<!ENTITY e "e">]><annotation>&e;</annotation>', "not plain"),
+        ("Annotations/a.xml", "<annotations/>", "not a VOC file"),
+        ("JPEGImages/a.jpg", "text", "a.jpg: The file is not an image"),
+        ("JPEGImages/a.png", "text", "differ only in their ending"),
+        ("classes.txt", "background\ncat\nCat", "repeats a name"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_cause(root, file, content, message):
+    write(root / file, content)
+    with pytest.raises(InputError, match=message):
+        boxes(root)
+
+
+@pytest.mark.parametrize("highest", [3, 254, 255, 900])
+def test_index_files_keep_every_index(tmp_path, highest):
+    indices = np.array([[0, 1, highest]], np.uint16)
+    write_indices(tmp_path / "m.png", indices, highest)
+    assert read_indices(tmp_path / "m.png", (3, 1), highest).tolist() == indices.tolist()
+
+
+def test_index_files_are_checked(tmp_path):
+    path = tmp_path / "m.png"
+    write(path, np.array([[0, 2, 255]], np.uint8))
+    assert read_indices(path, (3, 1), 2).tolist() == [[0, 2, VOID]]
+    with pytest.raises(InputError, match="is 3 x 1 pixels, but should be 1 x 3"):
+        read_indices(path, (1, 3), 2)
+    with pytest.raises(InputError, match="has the index 2, but the classes end at 1"):
+        read_indices(path, (3, 1), 1)
