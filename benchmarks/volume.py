@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import psutil
 from PIL import Image
-from playwright.sync_api import Page, expect, sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 from tests.page.editor_support import Editor
 from tests.page.support import BROWSER_FLAGS, LAPTOP, PASSWORD, button, drop, visit
@@ -113,7 +113,7 @@ def upload(page: Page, service: Service, project: Record, folder: Path, count: i
     visit(page, project)
     start = time.perf_counter()
     drop(page, page.locator(".tile-scroller"), folder)
-    expect(page.locator(".upload-panel")).to_contain_text("added", timeout=PATIENCE * 1000)
+    button(page, "Dismiss").wait_for()
     seconds, sent = time.perf_counter() - start, count - arrived
     megabytes = sent * (folder / "00000.jpg").stat().st_size / 1e6
     print(f"Dropped the folder again: {' '.join(page.locator('.upload-panel').inner_text().split())}")
@@ -159,7 +159,10 @@ def train(page: Page, project: Record, images: list[Record]) -> None:
         button(page, "Start training").click()
         page.get_by_role("heading", name="Model 1").wait_for()
     left = summary(page, project)
-    print(f"Still unprepared: {left['preparing']:,}, with {(left['seconds_left'] or 0) / 60:.0f} min left")
+    estimate = (
+        "no estimate yet" if left["seconds_left"] is None else f"{left['seconds_left'] / 60:.0f} min left"
+    )
+    print(f"Still unprepared: {left['preparing']:,}, with {estimate}")
 
 
 def measure(page: Page, service: Service, folder: Path, count: int) -> None:
@@ -178,7 +181,7 @@ def measure(page: Page, service: Service, folder: Path, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=3000, help="each takes about 7 MB of temporary disk")
+    parser.add_argument("--images", type=int, default=3000, help="each takes about 5 MB of temporary disk")
     count = parser.parse_args().images
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         folder = Path(scratch) / "photos"

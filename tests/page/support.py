@@ -10,7 +10,7 @@ from PIL import Image
 from twoclicks_core.samples import scene
 
 PASSWORD = "a long enough password"
-MODEL_TIMEOUT = 600_000
+MODEL_TIMEOUT = 300_000
 """In ms, for whatever waits on a model: the first use fetches and converts the weights."""
 LAPTOP = {"width": 1366, "height": 768}
 TABLET = {"width": 820, "height": 1180}

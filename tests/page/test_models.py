@@ -117,7 +117,7 @@ def test_two_models_answer_one_dropped_photo_side_by_side(new_page, trained, tmp
     visit(page, trained, "/models")
     page.get_by_label("Compare with").select_option(label="Model 1")
     expect(page.locator(".model-card")).to_have_count(2)
-    expect(page.get_by_role("img", name="The loss goes").locator("polyline")).to_have_count(2)
+    expect(page.get_by_role("img", name="The loss goes").first.locator("polyline")).to_have_count(2)
     (tmp_path / "photo.jpg").write_bytes(scene_bytes(0))
     page.locator(".drop-zone").scroll_into_view_if_needed()
     drop(page, page.locator(".drop-zone"), tmp_path / "photo.jpg")
@@ -162,7 +162,7 @@ def test_scores_say_what_they_were_measured_against(page, trained, check_accessi
         ["apple", "90.0%", "banana", "70.0%", "pear", "Not in these images"]
     )
     check_accessibility(page)
-    card.get_by_text("42%").click()
+    card.get_by_role("listitem").filter(has_text="42%").get_by_role("button").click()
     expect(dialog(page).locator("canvas")).to_be_visible(timeout=MODEL_TIMEOUT)
     check_accessibility(page)
     page.get_by_role("link", name="Open in the editor").click()

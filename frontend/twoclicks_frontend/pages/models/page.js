@@ -212,7 +212,7 @@ function historyCard({ project }, jobs, models) {
         h("span", { class: "row" }, link ?? jobBadge(job), model?.promoted && badge("Promoted", "success")),
         moment(job.created_at),
         dotted(job.options.preset, job.options.method),
-        score ? `${percent(score.mean, 1)} ${score.metric.toLowerCase()}` : "–",
+        score ? `${percent(score.mean, 1)} ${score.metric}` : "–",
         logButton(job),
       ];
     });

@@ -8,7 +8,7 @@ import { fill, h } from "../../lib/dom.js";
 import { percent } from "../../lib/format.js";
 import { classOf, editorLink } from "../../lib/project.js";
 import { messageOf, showError } from "../../lib/toast.js";
-import { className, linkButton, notice, thumbnail } from "../../lib/widgets.js";
+import { badge, className, linkButton, notice, thumbnail } from "../../lib/widgets.js";
 
 /** @import { Model, Prediction, Project } from "../../lib/types.js" */
 
@@ -41,7 +41,7 @@ async function predictImage(model, imageId) {
  * @param {number} longSide Of the canvas, at most.
  */
 function maskCanvas(project, { width, height, masks }, longSide) {
-  const scale = longSide / Math.max(width, height);
+  const scale = Math.min(1, longSide / Math.max(width, height));
   const found = masks.map(({ name }) => name).join(", ") || "nothing";
   const canvas = h("canvas", {
     width: Math.ceil(width * scale),
@@ -105,13 +105,7 @@ export function predictionTile(project, model, compared, { id, name }, caption) 
       wide: true,
     });
   };
-  const picture = h(
-    "div",
-    { class: "picture" },
-    thumbnail(id),
-    predictionOverlay(project, model, id),
-    caption && h("span", { class: "badge" }, caption),
-  );
+  const picture = h("div", { class: "picture" }, thumbnail(id), predictionOverlay(project, model, id));
   return h(
     "li",
     {},
@@ -120,6 +114,7 @@ export function predictionTile(project, model, compared, { id, name }, caption) 
       { class: "prediction-tile", onclick: enlarge, "aria-label": `Enlarge ${name}`, title: name },
       picture,
     ),
+    caption && badge(caption),
   );
 }
 

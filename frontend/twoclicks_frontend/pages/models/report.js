@@ -1,7 +1,7 @@
 /** What a training measured: scores, the worst images and curves. Each part takes one model, or two to compare. */
 
 import { h, svg } from "../../lib/dom.js";
-import { capitalised, count, percent } from "../../lib/format.js";
+import { count, percent } from "../../lib/format.js";
 import { classOf } from "../../lib/project.js";
 import { card, className, meter, notice, swatch, table } from "../../lib/widgets.js";
 import { predictionTile } from "./predictions.js";
@@ -63,7 +63,7 @@ function scoreColumn(project, model, models, metric) {
         h("span", { class: "figure" }, percent(score.mean, 1)),
         h("span", { class: "muted" }, ` mean, on ${count(score.images, "image")}`),
       ),
-      h("p", { class: "muted" }, score.measured_against),
+      h("p", { class: "muted" }, h("strong", {}, "Measured against: "), score.measured_against),
     ),
     table(["Class", "Score"], rows),
     worst.length > 0 && [h("h3", {}, "Worst images"), h("ul", { class: "gallery" }, worst)],
@@ -82,23 +82,18 @@ export function curveCards(models) {
         h("span", { class: "row" }, swatch(LINE_COLORS[index]), `Model ${number}`),
       ),
     );
-  return names.map((name) =>
+  const cards = names.map((name) =>
     card(
-      `${capitalised(name)} while training`,
+      `Loss: ${name.toLowerCase()}`,
       legend(),
-      lineChart(
-        name,
-        models.map(({ report }) => report.curves[name] ?? []),
-      ),
+      lineChart(models.map(({ report }) => report.curves[name] ?? [])),
     ),
   );
+  return h("div", { class: "columns" }, cards);
 }
 
-/**
- * @param {string} name
- * @param {[step: number, value: number][][]} lines
- */
-function lineChart(name, lines) {
+/** @param {[step: number, value: number][][]} lines */
+function lineChart(lines) {
   const points = lines.flat();
   const lastStep = Math.max(1, ...points.map(([step]) => step));
   const highest = Math.max(1e-9, ...points.map(([, value]) => value));
@@ -108,9 +103,9 @@ function lineChart(name, lines) {
       style: { stroke: LINE_COLORS[index] },
     }),
   );
-  const ends = lines.map(
-    (line) => `from ${line[0]?.[1].toPrecision(2)} to ${line.at(-1)?.[1].toPrecision(2)}`,
-  );
+  const ends = lines
+    .filter((line) => line.length > 0)
+    .map((line) => `from ${line[0][1].toPrecision(2)} to ${line.at(-1)?.[1].toPrecision(2)}`);
   /** @type {(kind: string, labels: string[]) => HTMLElement} */
   const axis = (kind, labels) =>
     h(
@@ -120,7 +115,7 @@ function lineChart(name, lines) {
     );
   return h(
     "div",
-    { class: "line-chart", role: "img", "aria-label": `The ${name} goes ${ends.join(", and ")}.` },
+    { class: "line-chart", role: "img", "aria-label": `The loss goes ${ends.join(", and ")}.` },
     axis("values", [highest.toPrecision(2), (highest / 2).toPrecision(2), "0"]),
     svg(
       "svg",

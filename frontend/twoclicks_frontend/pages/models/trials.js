@@ -23,6 +23,9 @@ export async function galleryCard(project, models) {
   const place = h("span", { class: "muted small" });
   const previous = iconButton("left", "Previous images", () => show(offset - GALLERY_SIZE));
   const next = iconButton("right", "Next images", () => show(offset + GALLERY_SIZE));
+  const path = `/api/projects/${project.id}/images`;
+  // Images that a model was trained on would flatter it.
+  const unseen = (await api("GET", `${path}?state=unlabelled&limit=1`)).total > 0;
   let offset = 0;
 
   /** @param {number} start */
@@ -30,21 +33,13 @@ export async function galleryCard(project, models) {
     /** @type {{total: number, items: ImageRecord[]}} */
     const { total, items } = await api(
       "GET",
-      `/api/projects/${project.id}/images?offset=${start}&limit=${GALLERY_SIZE}`,
+      `${path}?state=${unseen ? "unlabelled" : ""}&offset=${start}&limit=${GALLERY_SIZE}`,
     );
     offset = start;
     place.textContent = total > 0 ? `${start + 1}–${start + items.length} of ${number(total)}` : "No images";
     [previous.disabled, next.disabled] = [start === 0, start + items.length >= total];
     const galleries = models.map((model) => {
-      const tiles = items.map((image) =>
-        predictionTile(
-          project,
-          model,
-          models,
-          image,
-          image.state === "unlabelled" ? "Unlabelled" : undefined,
-        ),
-      );
+      const tiles = items.map((image) => predictionTile(project, model, models, image));
       return h(
         "div",
         { class: "stack" },
@@ -70,7 +65,7 @@ export async function galleryCard(project, models) {
     "Show in the grid",
   );
   return card(
-    "On this project's images",
+    unseen ? "On unlabelled images" : "On the project's images",
     [place, previous, next],
     columns,
     h("div", { class: "row" }, h("div", { class: "grow" }, legend), all),
