@@ -179,7 +179,9 @@ def main() -> None:
     options = parser.parse_args()
     dataset = read_voc(options.dataset, ["boxes"], None, hold_back=False)
     dataset = Dataset(dataset.classes, dataset.examples[: options.images])
-    peer = f"{1000 * stock_sam_decoder_seconds():.0f} ms (stock SAM's decoder, on an idle machine)"
+    peer = (
+        f"{1000 * stock_sam_decoder_seconds():.0f} ms (stock SAM's decoder, timed before the service starts)"
+    )
 
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=BROWSER_FLAGS)

@@ -7,7 +7,7 @@ import { edgesUpTo } from "./rle.js";
  * @property {import("./rle.js").Mask} mask of any resolution: it is stretched over the image
  * @property {string} color "#rrggbb"
  * @property {number} fill opacity of the inside, 0 to 1
- * @property {number} [outline] opacity of the edge; 1 if left out
+ * @property {number} [outline] opacity of the edge; if left out it is solid and paler, to show on its own colour
  * @property {boolean} [hatched]
  */
 
@@ -99,7 +99,9 @@ function findOwners(paints, place, { width, height }) {
 function colour({ data, width, height }, owners, paints) {
   const pixels = new Uint32Array(data.buffer);
   const fills = Uint32Array.from(paints, ({ color, fill }) => pack(color, fill));
-  const outlines = Uint32Array.from(paints, ({ color, outline = 1 }) => pack(color, outline));
+  const outlines = Uint32Array.from(paints, ({ color, outline }) =>
+    outline === undefined ? paler(pack(color, 1)) : pack(color, outline),
+  );
   const hatched = Uint8Array.from(paints, (paint) => Number(paint.hatched ?? false));
   for (let x = 1; x < width - 1; x++) {
     for (let y = 1, at = x * height + 1; y < height - 1; y++, at++) {
@@ -115,6 +117,9 @@ function colour({ data, width, height }, owners, paints) {
     }
   }
 }
+
+/** @param {number} pixel Gives it halfway to white. */
+const paler = (pixel) => (pixel >>> 1) | 0x80808080;
 
 /**
  * One RGBA pixel as a little-endian number.

@@ -11,7 +11,20 @@ import { covers, maskOf } from "./rle.js";
 /** @import { Rle } from "./rle.js" */
 
 const SAME_OBJECT_IOU = 0.5;
+const NESTED_SHARE = 0.8;
 const UNREADY_POLL_MS = 4000;
+
+/**
+ * Whether a label settles a suggestion: it is the same object, or of its class and either lies inside the other,
+ * as when the model sees an object's hidden half apart, or a row of objects as one.
+ * @param {import("./labels.js").Box | import("./labels.js").TrueMask} object
+ * @param {Omit<Suggestion, "score">} suggestion
+ */
+function answers(object, { box, class_id }) {
+  const other = boundsOf(object);
+  const nested = overlap(box, other) > NESTED_SHARE * Math.min(area(box), area(other));
+  return iou(box, other) > SAME_OBJECT_IOU || (nested && object.class_id === class_id);
+}
 
 export class Overlay {
   /** @type {{class_id: number, rle: Rle}[]} */
@@ -60,10 +73,10 @@ export class Overlay {
   /** @param {Labels} labels Gives the suggestions that they, and earlier dismissals, leave open. */
   suggestions(labels) {
     if (labels.done || !this.proposed.length) return [];
-    const taken = [...labels.boxes, ...labels.masks].map(boundsOf);
+    const objects = [...labels.boxes, ...labels.masks];
     return this.proposed.filter(
       ({ box, class_id }) =>
-        !taken.some((other) => iou(box, other) > SAME_OBJECT_IOU) &&
+        !objects.some((object) => answers(object, { box, class_id })) &&
         !this.dismissed.some(
           (other) => other.class_id === class_id && iou(box, other.box) > SAME_OBJECT_IOU,
         ) &&

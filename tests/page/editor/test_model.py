@@ -24,7 +24,7 @@ def test_the_overlay_follows_each_edit_and_can_show_doubt(editor, project):
     editor.drag((100, 100), (200, 100))
     editor.wait_for_change((600, 400), GREY, STRIPES)
     assert editor.colour(200, 400) == GREY
-    editor.page.mouse.move(*editor.on_screen(600, 400))
+    editor.page.mouse.move(*editor.on_screen(570, 370))
     expect(editor.page.get_by_text("sees apple here")).to_be_visible()
     editor.press("u", "w")
     assert editor.colour(600, 400, STRIPES) == GREY != editor.colour(200, 400)
@@ -53,14 +53,14 @@ def test_suggestions_are_accepted_fixed_or_dismissed(page, project):
 def test_late_suggestions_leave_the_persons_work_alone(page, project):
     editor, held = Editor(page, project["images"][0]), []
     page.route("**/live", lambda route: held.append(route))
-    editor.open().drag((55, 55), (150, 160))
+    editor.open().drag((55, 55), (100, 140))
     before = editor.saved()
     wait_for(lambda: editor.settle() or len(held) > 1)
     held[-1].fulfill(json=suggesting(project))
     expect(button(page, "Accept 2 suggested")).to_be_visible()
     assert editor.saved() == before
     editor.press("Shift+Enter")
-    assert editor.boxes() == [[55, 55, 150, 160], *BOXES[1:]]
+    assert editor.boxes() == [[55, 55, 100, 140], *BOXES[1:]]
 
 
 def test_a_trained_models_predictions_lie_over_the_image(page, project):

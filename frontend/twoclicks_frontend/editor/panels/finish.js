@@ -21,8 +21,7 @@ function promise({ sheet: { labels }, classes }) {
     return "Done promises that every object has a box or a mask. The rest counts as background.";
   if (labels.tags.length)
     return "Done promises that every class in the image is tagged. The others count as absent.";
-  if (labels.scribbles.length)
-    return "Done only says that you have finished. Scribbles promise nothing about other pixels.";
+  if (labels.scribbles.length) return "With only scribbles, Done promises nothing about the other pixels.";
   return labels.done
     ? "This image says that none of the classes is in it."
     : "With no labels, Done promises that none of the classes is in this image.";
