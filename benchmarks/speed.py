@@ -91,9 +91,7 @@ def service(scratch: Path) -> None:
             wait_for(lambda: not client.request("GET", f"projects/{project.id}/summary")["preparing"], 600)
             time.sleep(15)  # for the background's advice
             forward, idle = peers.deeplab_forward_seconds(), median_seconds(new[:60])
-            print(
-                f"REST prediction: {1000 * idle:.0f} ms, DeepLab {1000 * forward:.0f} ms, {forward / idle:.1f}x"
-            )
+            print(f"REST prediction: {idle:.3f} s, DeepLab {forward:.3f} s, {forward / idle:.1f}x")
             large = BytesIO()
             Image.open(BytesIO(new[1])).resize((4000, 3000)).save(large, "JPEG", quality=92)
             print(f"REST prediction of 12 megapixels: {1000 * median_seconds([large.getvalue()] * 5):.0f} ms")

@@ -72,5 +72,9 @@ def main() -> None:
         getattr(import_module(f"twoclicks.commands.{module}"), command)(**arguments)
     except UserError as error:
         sys.exit(f"twoclicks: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"twoclicks: {error.filename}: {error.strerror}. Check the path and who may use it.")
     except KeyboardInterrupt:
         sys.exit(130)

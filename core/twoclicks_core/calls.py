@@ -3,13 +3,15 @@
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from kombu import Connection, Consumer, Message
+from kombu.connection import Connection
 from kombu.exceptions import OperationalError
+from kombu.message import Message
+from kombu.messaging import Consumer
 from kombu.mixins import ConsumerMixin
 
 from twoclicks_core.broker import BACKGROUND_STEP, NO_REPLY, RUN_JOB, create_celery, read_reply, reply_queue
@@ -127,7 +129,7 @@ class _Replies(ConsumerMixin):
         finally:
             del self._inboxes[call_id]
 
-    def get_consumers(self, consumer: type[Consumer], channel: Any) -> list[Consumer]:
+    def get_consumers(self, consumer: Callable[..., Consumer], channel: Any) -> list[Consumer]:
         return [consumer(queues=[self.queue], callbacks=[self._deliver], accept=["json"], no_ack=True)]
 
     def _deliver(self, reply: dict[str, Any], message: Message) -> None:

@@ -12,7 +12,9 @@ import psutil
 
 logger = logging.getLogger(__name__)
 
-LOWEST_PRIORITY = psutil.IDLE_PRIORITY_CLASS if sys.platform == "win32" else 19
+LOWEST_PRIORITY = 19
+if sys.platform == "win32":
+    LOWEST_PRIORITY = psutil.IDLE_PRIORITY_CLASS
 
 
 def set_up_process(name: str, *, low_priority: bool, supervised: bool) -> None:

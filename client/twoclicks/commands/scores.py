@@ -33,8 +33,8 @@ def evaluate(predictions: Path, truth: Path, task: str, split: str | None) -> No
     wanted = _wanted(truth, true_files, set(found), split)
     if missing := sorted(wanted - set(found)):
         raise InputError(
-            f"{predictions} has no prediction for {len(missing)} of {len(wanted)} images, such as {missing[0]}. "
-            "Predict them too, or name a split with --split."
+            f"{predictions} has no prediction for {len(missing)} of {len(wanted)} images, "
+            f"such as {missing[0]}. Predict them too, or name a split with --split."
         )
 
     def count(key: str) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Never
 
 from tqdm import tqdm
 
@@ -19,7 +20,7 @@ class Bars(Progress):
     """A bar for each phase, on standard error."""
 
     def __init__(self) -> None:
-        self._bars: dict[str, tqdm[object]] = {}
+        self._bars: dict[str, tqdm[Never]] = {}
 
     def report(self, phase: str, done: float, total: float) -> None:
         if phase not in self._bars:

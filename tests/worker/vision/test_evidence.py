@@ -27,7 +27,7 @@ def allowed_at(labels, *points, size=SIZE):
 
 
 def test_absence_is_not_assumed_outside_a_box():
-    on_it, beside_it, elsewhere = allowed_at(Labels(boxes=[A_CAT]), (20, 20), (40, 20), (90, 70))
+    on_it, beside_it, elsewhere = allowed_at(Labels(boxes=[A_CAT]), (20, 20), (33, 20), (90, 70))
     assert (on_it, beside_it, elsewhere) == ({"cat"}, ANYTHING - {"cat"}, ANYTHING)
 
 
@@ -35,6 +35,11 @@ def test_done_makes_the_rest_background_but_not_for_a_class_added_later():
     assert allowed_at(Labels(boxes=[A_CAT], done=True), (90, 70)) == [{"background"}]
     older = Labels(boxes=[A_CAT], done=True, done_class_ids=[CAT, DOG])
     assert allowed_at(older, (90, 70)) == [{"background", "cow"}]
+
+
+def test_what_a_mask_misses_far_inside_its_box_may_still_be_the_object():
+    near, far = allowed_at(Labels(boxes=[A_CAT], done=True), (33, 20), (48, 20))
+    assert (near, far) == ({"background"}, {"background", "cat"})
 
 
 def test_nothing_here_differs_from_unlabelled():

@@ -36,7 +36,7 @@ def iou_tally(counts: NDArray[np.int64]) -> Tally:
 def class_scores(tally: Tally) -> list[float | None]:
     """None for a class that is neither labelled nor predicted."""
     scores = (tally[..., 0] / tally[..., 1].clip(1e-9)).prod(1)
-    return [float(score) if seen else None for score, seen in zip(scores, tally[..., 1].any(1), strict=True)]
+    return [float(score) if seen else None for score, seen in zip(scores, tally[..., 1].sum(1), strict=True)]
 
 
 def mean_score(scores: Sequence[float | None]) -> float | None:

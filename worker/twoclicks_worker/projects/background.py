@@ -3,12 +3,12 @@
 import logging
 import time
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import cache
 from itertools import chain, islice
 
 from cachetools import LRUCache, TTLCache
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import Select, select, update
 
 from twoclicks_core.examples import Example
 from twoclicks_core.label_store import active_classes, current_labels, iter_labelled
@@ -41,7 +41,7 @@ class Background:
         self._encoders = toolkit(context).encoders()
         self._live: LRUCache[int, LiveModel] = LRUCache(4)
         self._scales: TTLCache[int, Scale] = TTLCache(64, 30)
-        self._warmed: TTLCache[int, datetime | None] = TTLCache(256, WANTED_FOR.total_seconds())
+        self._warmed: TTLCache[int, bool] = TTLCache(256, WANTED_FOR.total_seconds())
         self._needing_advice: set[int] = set()
         self._advice: Iterator[None] | None = None
         self._refitted_at = 0.0
@@ -59,7 +59,7 @@ class Background:
             )
             unprepared = session.scalar(waiting)
         if image is not None:
-            self._warmed[image.id] = image.wanted_at
+            self._warmed[image.id] = True
             self._prepare(image, warm=True)
             return True
         # A training prepares what it needs itself, and should have the processor.
@@ -73,13 +73,12 @@ class Background:
         return self._live.setdefault(project_id, LiveModel(self._context, self._encoders, project_id))
 
     def _refit(self) -> bool:
-        newest = func.max(Image.latest_revision_id)
-        stale = select(Project.id, newest).join(Image, Image.project_id == Project.id)
+        stale = select(Project.id).join(Image, Image.project_id == Project.id)
         stale = stale.where(Project.deleted_at.is_(None), Image.latest_revision_id > Project.live_revision_id)
         with self._context.database.read() as session:
-            projects = session.execute(stale.group_by(Project.id)).all()
-        for project_id, revision_id in projects:
-            self._live_model(project_id).refit(revision_id or 0)
+            projects = session.scalars(stale.distinct()).all()
+        for project_id in projects:
+            self._live_model(project_id).refit()
             self._needing_advice.add(project_id)
             self._refitted_at = time.monotonic()
         return bool(projects)
@@ -130,6 +129,8 @@ class Background:
         """While images wait to be prepared, advice gets a tenth of its usual time."""
         if self._advice is None and self._needing_advice:
             live = self._live_model(self._needing_advice.pop())
+            if not live.classes:  # not fitted since this worker started
+                live.refit()
             self._advice = chain(rank_images(live), () if hurried else doubt_labels(live))
         if self._advice is None:
             return False

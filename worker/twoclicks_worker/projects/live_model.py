@@ -1,8 +1,9 @@
 """Keeps a project's live model up with its labels."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from sqlalchemy import or_, select, update
+from sqlalchemy import func, or_, select, update
 
 from twoclicks_core.errors import InputError
 from twoclicks_core.label_store import active_classes, current_labels, merges
@@ -39,9 +40,10 @@ class LiveModel:
         self.model: Model | None = None
         self._merges: dict[int, int] = {}
 
-    def refit(self, newest_revision_id: int) -> None:
-        """Learn from the labels as they are now, which include those up to that revision."""
+    def refit(self) -> None:
         with self.context.database.read() as session:
+            saved = select(func.max(Image.latest_revision_id)).where(Image.project_id == self.project_id)
+            newest = session.scalar(saved) or 0
             seen = session.get_one(Project, self.project_id).live_revision_id
             classes = {row.id: row.name for row in active_classes(session, self.project_id)}
             merged = merges(session, self.project_id)
@@ -61,7 +63,10 @@ class LiveModel:
         for image in images:
             if image.id in changed:
                 example = example_of(self.context, image, changed[image.id])
-                samples = live_samples(self.encoders, example, list(classes))
+                samples = None
+                # A file that has gone bad is reported when it is prepared, and must not stop the others.
+                with suppress(InputError, FileNotFoundError):
+                    samples = live_samples(self.encoders, example, list(classes))
                 self.lessons[image.id] = Lesson(image.latest_revision_id or 0, samples)
             lessons[image.id] = self.lessons[image.id]
         unchanged = not changed and len(lessons) == len(self.lessons) and self.model is not None
@@ -71,9 +76,7 @@ class LiveModel:
             this = update(Project).where(Project.id == self.project_id)
             session.execute(this.values(live_key=self.model and live_key(self.project_id), live_hint=hint))
             # The server may have asked for another refit meanwhile.
-            session.execute(
-                this.where(Project.live_revision_id == seen).values(live_revision_id=newest_revision_id)
-            )
+            session.execute(this.where(Project.live_revision_id == seen).values(live_revision_id=newest))
 
     def knows(self, image: Image) -> bool:
         return image.id in self.lessons and self.lessons[image.id].revision_id == image.latest_revision_id

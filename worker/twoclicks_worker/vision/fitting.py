@@ -126,7 +126,7 @@ def _descend(
     for _ in range(steps):
         optimiser.zero_grad()
         loss = step()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         optimiser.step()
         schedule.step()
         yield loss.item()

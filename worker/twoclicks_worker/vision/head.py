@@ -32,9 +32,9 @@ class TokenClassifier(nn.Module):
 
     def classify_tile(self, tokens: Tensor, kept: Tensor | float = 1) -> Tensor:
         """Log-probabilities (n, classes) of one tile's tokens, each drawn towards those that look like it."""
-        logits = self(self.standardise(tokens) * kept)
+        logits: Tensor = self(self.standardise(tokens) * kept)
         directions = functional.normalize(tokens.float())
-        shared = (10 * directions @ directions.T).softmax(1) @ logits
+        shared: Tensor = (10 * directions @ directions.T).softmax(1) @ logits
         return ((logits + shared) / 2).log_softmax(1)
 
 
@@ -97,7 +97,7 @@ class Refiner(nn.Module):
         borrowed, pixel_context = (values.mT @ attention).split([values.shape[2] - CONTEXT, CONTEXT], 1)
         hidden = (_by_cell(self._shallow(colour, mean, square)) + pixel_context).relu()
         hidden = (self.mix.weight @ hidden + self.mix.bias[:, None]).relu()
-        logits = borrowed + self.output.weight[classes] @ hidden + self.output.bias[classes, None]
+        logits: Tensor = borrowed + self.output.weight[classes] @ hidden + self.output.bias[classes, None]
 
         batch, rows, columns = len(scores), scores.shape[1] - 2 * HALO, scores.shape[2] - 2 * HALO
         logits = logits.view(batch, rows, columns, -1, PATCH, PATCH).permute(0, 3, 1, 4, 2, 5)
@@ -138,5 +138,5 @@ def _neighbours(cells: Tensor) -> Tensor:
 
 def _by_cell(image: Tensor) -> Tensor:
     """(batch, channels, h, w) to (cells, channels, pixels of a cell)."""
-    cells = image.unflatten(3, (-1, PATCH)).unflatten(2, (-1, PATCH)).permute(0, 2, 4, 1, 3, 5)
+    cells: Tensor = image.unflatten(3, (-1, PATCH)).unflatten(2, (-1, PATCH)).permute(0, 2, 4, 1, 3, 5)
     return cells.reshape(-1, image.shape[1], PATCH**2)

@@ -1,5 +1,6 @@
 """The frozen networks as torch modules: run as they are on a GPU, exported to ONNX for a CPU."""
 
+import math
 from pathlib import Path
 
 import torch
@@ -38,7 +39,7 @@ class Dinov2(nn.Module):
         # The library's own embedding step branches on the image's size, which an export would fix.
         embeddings = self.model.embeddings
         patches = embeddings.patch_embeddings.projection(self.normalise(image))
-        side = self.model.config.image_size // self.model.config.patch_size
+        side = math.isqrt(embeddings.position_embeddings.shape[1])
         positions = embeddings.position_embeddings[0, 1:].T.reshape(1, -1, side, side)
         patches = patches + functional.interpolate(positions, patches.shape[2:], mode="bicubic")
         class_token = embeddings.cls_token + embeddings.position_embeddings[:, :1]

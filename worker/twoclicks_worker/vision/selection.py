@@ -16,8 +16,10 @@ PLANNED = 50
 @dataclass(frozen=True)
 class Summary:
     look: NDArray[np.float32]
-    """A unit vector for what seems to be the image's objects."""
-    unsureness: float
+    """A unit vector for what seem to be the image's objects."""
+    amounts: NDArray[np.float32]
+    doubts: NDArray[np.float32]
+    """For each class but the background: how much of it there seems to be, and how much is unsure."""
 
 
 @torch.inference_mode()
@@ -25,17 +27,31 @@ def summarise(classifier: TokenClassifier, tokens: NDArray[np.float16]) -> Summa
     standardised = classifier.standardise(torch.tensor(tokens, device=classifier.mean.device))
     probabilities = classifier(standardised).softmax(1)
     look = torch.nn.functional.normalize((1 - probabilities[:, 0]) ** 2 @ standardised, dim=0)
-    return Summary(look.cpu().numpy(), float((1 - probabilities.amax(1)).mean()))
+    objects = probabilities[:, 1:]
+    # The floors take out what every token gives every class. The roots make a large object count as one.
+    amounts = (objects - 0.1).clamp(min=0).mean(0).sqrt()
+    doubts = ((objects - 0.05).clamp(min=0) * (1 - objects)).mean(0).sqrt()
+    return Summary(look.cpu().numpy(), amounts.cpu().numpy(), doubts.cpu().numpy())
 
 
 def rank(candidates: Sequence[Summary], labelled: Sequence[Summary]) -> NDArray[np.float64]:
-    """Each candidate's usefulness: the higher, the sooner it should be labelled."""
+    """Each candidate's usefulness: the higher, the sooner it should be labelled.
+
+    Doubt about a class is worth more, the less of that class is labelled.
+    """
     looks = np.stack([summary.look for summary in candidates])
-    unsureness = np.array([summary.unsureness for summary in candidates])
-    distance = 1 - (looks @ np.stack([summary.look for summary in labelled]).T).max(1)
-    usefulness = np.zeros(len(candidates))
+    doubts = np.stack([summary.doubts for summary in candidates]) + 1e-4
+    likeness = (looks @ np.stack([summary.look for summary in labelled]).T).max(1)
+    taught = 0.3 + np.sum([summary.amounts for summary in labelled], 0)
+
+    def worth() -> NDArray[np.float64]:
+        """From 0 to 1."""
+        return np.asarray(np.tanh(doubts @ (1 / taught) * np.sqrt((1 - likeness).clip(0)) / 10), np.float64)
+
+    planned = np.zeros(len(candidates))
     for place in range(min(PLANNED, len(candidates))):
-        best = np.where(usefulness > 0, -1, unsureness * distance).argmax()
-        usefulness[best] = 2 + PLANNED - place
-        distance = np.minimum(distance, 1 - looks @ looks[best])
-    return np.where(usefulness > 0, usefulness, unsureness * distance)
+        best = np.where(planned > 0, -1, worth()).argmax()
+        planned[best] = 1 + PLANNED - place
+        likeness = np.maximum(likeness, looks @ looks[best])
+        taught += candidates[best].amounts
+    return np.where(planned > 0, planned, worth())

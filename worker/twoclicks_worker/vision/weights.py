@@ -38,7 +38,9 @@ class Weights:
 
         class Bar(tqdm):  # type: ignore[type-arg]
             def __init__(self, **options: Any) -> None:
-                super().__init__(**options | {"file": StringIO(), "disable": False})
+                super().__init__(
+                    total=options.get("total"), initial=options.get("initial", 0), file=StringIO()
+                )
 
             def display(self, *_: Any, **__: Any) -> None:
                 progress.report(phase, self.n, self.total or self.n + 1)
