@@ -113,7 +113,8 @@ export class MaskLayer {
   #paint({ width, height }, place) {
     const started = performance.now();
     Object.assign(this.#canvas, { width, height });
-    for (const group of this.#groups) paintMasks(this.#context, group, place);
+    for (const group of this.#groups)
+      paintMasks(this.#context, group, place, Math.round(devicePixelRatio) || 1);
     this.#restUntil = started + (performance.now() - started) * REST_FACTOR;
     this.#painted = place;
     return place;

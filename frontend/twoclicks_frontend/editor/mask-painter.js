@@ -29,8 +29,9 @@ const scratchContext = /** @type {OffscreenCanvasRenderingContext2D} */ (
  * @param {CanvasRenderingContext2D | OffscreenCanvasRenderingContext2D} context with no transform
  * @param {Paint[]} paints
  * @param {Placement} [placement] the whole canvas if left out
+ * @param {number} [edge] the width of outlines, in whole canvas pixels
  */
-export function paintMasks(context, paints, placement) {
+export function paintMasks(context, paints, placement, edge = 1) {
   const { width, height } = context.canvas;
   const place = placement ?? { x: 0, y: 0, width, height };
   // Only the part of the canvas that the masks touch is worked on, with a margin for finding edges.
@@ -38,15 +39,15 @@ export function paintMasks(context, paints, placement) {
   for (const { mask } of paints) {
     if (!mask.area) continue;
     const [x0, y0, x1, y1] = placedBounds(mask, place);
-    left = Math.min(left, Math.max(x0, 0) - 1);
-    top = Math.min(top, Math.max(y0, 0) - 1);
-    right = Math.max(right, Math.min(x1, width) + 1);
-    bottom = Math.max(bottom, Math.min(y1, height) + 1);
+    left = Math.min(left, Math.max(x0, 0) - edge);
+    top = Math.min(top, Math.max(y0, 0) - edge);
+    right = Math.max(right, Math.min(x1, width) + edge);
+    bottom = Math.max(bottom, Math.min(y1, height) + edge);
   }
   if (right <= left || bottom <= top) return;
   const picture = new ImageData(right - left, bottom - top);
   const owners = findOwners(paints, { ...place, x: place.x - left, y: place.y - top }, picture);
-  colour(picture, owners, paints);
+  colour(picture, owners, paints, edge);
   scratch.width = picture.width;
   scratch.height = picture.height;
   scratchContext.putImageData(picture, 0, 0);
@@ -95,25 +96,27 @@ function findOwners(paints, place, { width, height }) {
  * @param {ImageData} picture
  * @param {Uint16Array} owners
  * @param {Paint[]} paints
+ * @param {number} edge
  */
-function colour({ data, width, height }, owners, paints) {
+function colour({ data, width, height }, owners, paints, edge) {
   const pixels = new Uint32Array(data.buffer);
   const fills = Uint32Array.from(paints, ({ color, fill }) => pack(color, fill));
   const outlines = Uint32Array.from(paints, ({ color, outline }) =>
     outline === undefined ? paler(pack(color, 1)) : pack(color, outline),
   );
   const hatched = Uint8Array.from(paints, (paint) => Number(paint.hatched ?? false));
-  for (let x = 1; x < width - 1; x++) {
-    for (let y = 1, at = x * height + 1; y < height - 1; y++, at++) {
+  for (let x = edge; x < width - edge; x++) {
+    for (let y = edge, at = x * height + edge; y < height - edge; y++, at++) {
       const owner = owners[at];
       if (!owner) continue;
       const inside =
-        owners[at - 1] === owner &&
-        owners[at + 1] === owner &&
-        owners[at - height] === owner &&
-        owners[at + height] === owner;
+        owners[at - edge] === owner &&
+        owners[at + edge] === owner &&
+        owners[at - edge * height] === owner &&
+        owners[at + edge * height] === owner;
       if (!inside) pixels[y * width + x] = outlines[owner - 1];
-      else if (!hatched[owner - 1] || (x + y) % 8 < 3) pixels[y * width + x] = fills[owner - 1];
+      else if (!hatched[owner - 1] || (x + y) % (8 * edge) < 3 * edge)
+        pixels[y * width + x] = fills[owner - 1];
     }
   }
 }
