@@ -1,7 +1,7 @@
 """The PASCAL VOC layout."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -54,13 +54,14 @@ def read_voc(root: Path, kinds: Iterable[Kind], split: str | None, *, hold_back:
         wanted = " or ".join(f"{_FOLDERS[kind][0]}/" for kind in kinds if kind in _FOLDERS) or "Annotations/"
         raise InputError(f"None of the chosen images in {root} has labels. Put them under {wanted}.")
     objects = {key: _read_objects(files["boxes"][key]) for key in labelled if key in files["boxes"]}
-    names = read_classes(root)
+    boxed = {name.casefold(): name for found in objects.values() for name, _ in found}
+    names = read_classes(root, boxed)
     if names is None:
         if files["masks"] or files["scribbles"]:
             raise InputError(
                 f"{root} has no classes.txt to name its masks' indices. List them, background first."
             )
-        names = sorted({name.casefold(): name for found in objects.values() for name, _ in found}.values())
+        names = sorted(boxed.values())
     ids = {name.casefold(): index for index, name in enumerate(names, 1)}
 
     examples = []
@@ -78,13 +79,16 @@ def read_voc(root: Path, kinds: Iterable[Kind], split: str | None, *, hold_back:
     return Dataset(dict(enumerate(names, 1)), examples)
 
 
-def read_classes(folder: Path) -> list[str] | None:
-    """The names in the folder's classes.txt, without the background."""
+def read_classes(folder: Path, boxed: Container[str] = ()) -> list[str] | None:
+    """The names in the folder's classes.txt, without the background.
+
+    That is the first line, whatever its name, unless it is among the case-folded names of `boxed` objects.
+    """
     path = child(folder, "classes.txt")
     if not path.is_file():
         return None
     names = read_lines(path)
-    if names and names[0].casefold().strip("_") == "background":
+    if names and names[0].casefold() not in boxed:
         del names[0]
     if not names or len({name.casefold() for name in names}) < len(names):
         raise InputError(f"{path} is empty or repeats a name. List each class once, background first.")
@@ -127,6 +131,8 @@ def read_split(root: Path, split: str, stems: Stems, *, strict: bool) -> set[str
             raise InputError(
                 f"{splits[split.lower()]} lists {line!r}, which has no file. Add it, or remove the line."
             )
+    if strict and not keys:
+        raise InputError(f"{splits[split.lower()]} is empty. List the stem of an image on each line.")
     return keys
 
 

@@ -41,6 +41,12 @@ def test_files_as_people_save_them_give_the_same(root):
     assert boxes(root, "train") == CLEAN
 
 
+@pytest.mark.parametrize("lines", ["anything else\ndog\ncat", "dog\ncat"])
+def test_the_first_class_is_the_background_unless_boxes_use_it(root, lines):
+    write(root / "classes.txt", lines)
+    assert boxes(root) == CLEAN
+
+
 def test_training_leaves_out_val_and_test_unless_named(root):
     write(root / "ImageSets/Segmentation/val.txt", "a")
     write(root / "ImageSets/Segmentation/test.txt", "b\nnot-here")
