@@ -143,7 +143,7 @@ export async function imagesPage({ project, user, query, signal }) {
     const finished = finishedCount(states);
     const progress = [
       h("span", { class: "spinner" }),
-      dotted(`Preparing ${count(preparing, "image")}`, timeLeft(secondsLeft)),
+      dotted(`Preparing ${count(preparing, "image")}`, timeLeft(secondsLeft).replaceAll(" ", "\u00a0")),
     ];
     const why =
       "Each image is analysed once, for instant masks and quick training. You need not wait: the ones you open go first.";
