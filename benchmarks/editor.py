@@ -17,6 +17,7 @@ import httpx
 import numpy as np
 from playwright.sync_api import Page, sync_playwright
 
+from benchmarks.common import DATA
 from benchmarks.peers import stock_sam_decoder_seconds
 from tests.page.editor_support import Editor, disc, put_labels, upload
 from tests.page.support import BROWSER_FLAGS, LAPTOP, PASSWORD
@@ -28,7 +29,7 @@ from twoclicks_core.labels import Box
 from twoclicks_core.masks import Mask
 from twoclicks_core.samples import CLASSES, scene
 
-VOC = Path(__file__).parents[2] / "shared" / "data" / "voc2007"
+VOC = DATA / "voc2007"
 PROBES = Path(__file__).with_name("editor_probes.js")
 LARGE = (4000, 3000)
 PATIENCE = 600

@@ -7,19 +7,18 @@ trains while the rest are still being prepared. The weights should be downloaded
 import argparse
 import shutil
 import tempfile
-import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
+from benchmarks.common import peak_memory
 from tests.page.editor_support import Editor
 from tests.page.support import BROWSER_FLAGS, LAPTOP, PASSWORD, button, drop, visit
 from tests.support import wait_for
@@ -68,22 +67,6 @@ def timed(what: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
     print(f"{what}: {time.perf_counter() - start:.2f} s", flush=True)
-
-
-@contextmanager
-def peak_memory(service: Service) -> Iterator[None]:
-    finished, samples = threading.Event(), [0]
-
-    def sample() -> None:
-        while not finished.wait(1):
-            with suppress(psutil.Error):
-                processes = [psutil.Process(service.process.pid), *service.descendants()]
-                samples.append(sum(process.memory_full_info().pss for process in processes))
-
-    threading.Thread(target=sample, daemon=True).start()
-    yield
-    finished.set()
-    print(f"Peak PSS of all the service's processes: {max(samples) / 1e9:.2f} GB")
 
 
 def summary(page: Page, project: Record) -> Record:

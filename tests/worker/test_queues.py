@@ -19,7 +19,7 @@ from twoclicks_core.settings import Settings
 from twoclicks_core.tables import Job, JobLog, Project, Worker
 from twoclicks_core.workers import alive_queues
 from twoclicks_worker.interactive import BACKLOG
-from twoclicks_worker.process import LOWEST_PRIORITY
+from twoclicks_worker.process import BACKGROUND_PRIORITY, JOB_PRIORITY
 
 
 class Rig:
@@ -159,13 +159,13 @@ def test_one_wake_up_does_all_background_work_at_low_priority(rig):
         (rig.data / name).touch()
     rig.workers.wake_background()
     wait_for(lambda: sorted(rig.record()) == chores)
-    assert rig.worker_process("background").nice() == LOWEST_PRIORITY
+    assert rig.worker_process("background").nice() == BACKGROUND_PRIORITY
 
 
 def test_a_job_reports_from_a_low_priority_process_and_runs_once(rig):
     job_id = rig.add_job("wait")
     rig.workers.start_job(job_id)
-    assert rig.job_process(job_id).nice() == LOWEST_PRIORITY
+    assert rig.job_process(job_id).nice() == JOB_PRIORITY
     job = rig.job(job_id)
     assert (job.state, job.progress, job.seconds_left) == ("running", 0.5, 7)
     assert rig.workers.call("echo", during="training") == {"during": "training"}

@@ -2,7 +2,7 @@
 
 import argparse
 
-from twoclicks_worker.process import set_up_process
+from twoclicks_worker.process import BACKGROUND_PRIORITY, set_up_process
 
 
 def main() -> None:
@@ -12,9 +12,8 @@ def main() -> None:
     parser.add_argument("--tasks", default="twoclicks_worker.tasks", help="the module that holds the tasks")
     arguments = parser.parse_args()
     # The long worker only watches over its jobs' processes, which lower their own priority.
-    set_up_process(
-        arguments.queue, low_priority=arguments.queue == "background", supervised=arguments.supervised
-    )
+    priority = BACKGROUND_PRIORITY if arguments.queue == "background" else None
+    set_up_process(arguments.queue, priority=priority, supervised=arguments.supervised)
 
     from twoclicks_worker.app import run_worker  # Only now, as imports may start threads.
 

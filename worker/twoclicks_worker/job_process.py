@@ -9,7 +9,7 @@ from twoclicks_core.database import Database
 from twoclicks_core.errors import UserError
 from twoclicks_core.settings import Settings
 from twoclicks_worker.context import Context, RunningJob
-from twoclicks_worker.process import set_up_process
+from twoclicks_worker.process import JOB_PRIORITY, set_up_process
 from twoclicks_worker.task_module import load_tasks
 
 logger = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ OUT_OF_MEMORY_SIGNS = ("out of memory", "allocate memory", "bad_alloc")
 
 def main() -> None:
     worker_name, tasks_module, job_id, number = sys.argv[1:]
-    set_up_process(f"job {job_id}", low_priority=True, supervised=True)
+    set_up_process(f"job {job_id}", priority=JOB_PRIORITY, supervised=True)
     settings = Settings()
     database = Database(settings.database_url)
     attempt = jobs.Attempt(int(job_id), int(number))

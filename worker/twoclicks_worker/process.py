@@ -7,25 +7,28 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import psutil
 
 logger = logging.getLogger(__name__)
 
-LOWEST_PRIORITY = 19
+# Jobs give way to live refits, and both to whatever a person is waiting for.
+BACKGROUND_PRIORITY, JOB_PRIORITY = 8, 19
 if sys.platform == "win32":
-    LOWEST_PRIORITY = psutil.IDLE_PRIORITY_CLASS
+    BACKGROUND_PRIORITY, JOB_PRIORITY = psutil.BELOW_NORMAL_PRIORITY_CLASS, psutil.IDLE_PRIORITY_CLASS
 
 
-def set_up_process(name: str, *, low_priority: bool, supervised: bool) -> None:
+def set_up_process(name: str, *, priority: int | None, supervised: bool) -> None:
     """A supervised process has a pipe from its parent as standard input, and exits when that closes.
 
     The system closes it however the parent dies.
     """
     logging.basicConfig(format=f"%(asctime)s {name}: %(message)s", datefmt="%X")
-    if low_priority:
+    if priority is not None:
         # On Linux a priority belongs to one thread, and to those that it starts later.
-        psutil.Process().nice(LOWEST_PRIORITY)
+        with suppress(psutil.AccessDenied):  # it was started even lower
+            psutil.Process().nice(priority)
     if supervised:
         signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the parent to handle.
         start_thread(_exit_with_parent)

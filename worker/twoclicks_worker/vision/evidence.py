@@ -67,8 +67,11 @@ class EvidenceBuilder:
             scratch[window] = 0
             scratch[self._window(mask.box)] = self._shrink(mask)
             rim = cv2.dilate(scratch[window], np.ones((2 * RIM + 1,) * 2, np.uint8)) > 0
-            rim[::TRUSTED_ROWS] = True
-            self._change(window, without=self._to_indices([box.class_id]), where=rim)
+            trusted = (np.arange(len(rim)) % TRUSTED_ROWS == 0)[:, None]
+            self._change(window, without=self._to_indices([box.class_id]), where=rim | trusted)
+            if not labels.done:
+                # Without this weak vote, "something else" could be learnt as a halo of another class.
+                self._states[window][rim & trusted] = 0
 
         objects = [(box.class_id, mask) for box, mask in boxed]
         objects += [(mask.class_id, Mask.from_rle(mask.rle)) for mask in labels.masks]

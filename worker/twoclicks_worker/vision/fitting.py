@@ -28,6 +28,7 @@ def fit_classifier(
     classifier.mean.copy_(torch.from_numpy(spread.mean(0)))
     # The floor keeps a handful of alike tokens from blowing up the noise between them.
     classifier.deviation.copy_(torch.from_numpy(spread.std(0).clip(1)))
+    classifier.taught[1:] = torch.from_numpy(samples.known[:, 1:].sum(0) > 0)
 
     # What is partly known is mostly background, so it shares the background's part of a batch.
     shares = np.column_stack([samples.known[:, 0] + samples.partial, samples.known[:, 1:]])

@@ -20,6 +20,8 @@ class TokenClassifier(nn.Module):
         super().__init__()
         self.mean = nn.Buffer(torch.zeros(TOKEN_WIDTH))
         self.deviation = nn.Buffer(torch.ones(TOKEN_WIDTH))
+        self.taught = nn.Buffer(torch.ones(classes, dtype=torch.bool))
+        """A class that had no example is never given."""
         self.hidden = nn.Linear(TOKEN_WIDTH, HIDDEN)
         self.output = nn.Linear(HIDDEN, classes)
 
@@ -28,7 +30,7 @@ class TokenClassifier(nn.Module):
 
     def forward(self, standardised: Tensor) -> Tensor:
         logits: Tensor = self.output(functional.gelu(self.hidden(standardised)))
-        return logits
+        return logits.masked_fill(~self.taught, -15)
 
     def classify_tile(self, tokens: Tensor, kept: Tensor | float = 1) -> Tensor:
         """Log-probabilities (n, classes) of one tile's tokens, each drawn towards those that look like it."""
