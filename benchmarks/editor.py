@@ -33,8 +33,8 @@ VOC = DATA / "voc2007"
 PROBES = Path(__file__).with_name("editor_probes.js")
 LARGE = (4000, 3000)
 PATIENCE = 600
-THINKING_MS = 700
-"""What a fast annotator leaves between one action and the next."""
+THINKING_MS = 400, 1600
+"""What a fast annotator leaves between actions. It varies, so that they meet every stage of a live refit."""
 
 Record = dict[str, Any]
 
@@ -44,6 +44,7 @@ class Session:
 
     def __init__(self, page: Page, api: httpx.Client, dataset: Dataset, labelled: int) -> None:
         self.page, self.api = page, api
+        self.random = np.random.default_rng(0)
         project = api.post("/api/projects", json={"name": "VOC", "classes": list(dataset.classes.values())})
         self.project = project.json()
         self.class_ids = dict(
@@ -80,7 +81,7 @@ class Session:
         return editor
 
     def arm(self, probe: str, *arguments: object) -> None:
-        self.page.wait_for_timeout(THINKING_MS)
+        self.page.wait_for_timeout(self.random.uniform(*THINKING_MS))
         self.page.evaluate(f"(values) => void probes.{probe}(...values)", list(arguments))
 
     def result(self) -> float:
@@ -176,7 +177,7 @@ def main() -> None:
     parser.add_argument("--dataset", type=Path, default=VOC, help="a folder in the VOC layout")
     parser.add_argument("--images", type=int, default=500)
     parser.add_argument("--labelled", type=int, default=40, help="how many are done before the timing starts")
-    parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--runs", type=int, default=15)
     options = parser.parse_args()
     dataset = read_voc(options.dataset, ["boxes"], None, hold_back=False)
     dataset = Dataset(dataset.classes, dataset.examples[: options.images])

@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
+import torch
 
 from tests.support.datasets import write_scenes
 from tests.support.service import COMMAND
@@ -12,7 +13,9 @@ from twoclicks_core.samples import scene
 from twoclicks_core.settings import Settings
 from twoclicks_worker.vision.geometry import SAM_SIDE
 from twoclicks_worker.vision.networks import WEIGHTS, Networks, TorchNetwork
+from twoclicks_worker.vision.pretrained import Dinov2
 from twoclicks_worker.vision.progress import Progress
+from twoclicks_worker.vision.weights import DINOV2
 
 
 @pytest.mark.parametrize("name", WEIGHTS)
@@ -29,6 +32,15 @@ def test_the_onnx_copy_agrees_with_torch_in_half_precision(name):
     for ours, theirs in zip(outputs, reference, strict=True):
         assert ours.shape == theirs.shape
         assert np.vdot(ours, theirs) / np.linalg.norm(ours) / np.linalg.norm(theirs) > 0.96
+
+
+def test_our_forward_pass_of_dinov2_is_the_librarys():
+    settings = Settings()
+    module = Dinov2(DINOV2.fetch(settings.weights, Progress()))
+    image = torch.tensor(np.array(scene(5).image.resize((126, 210))))
+    with torch.no_grad():
+        expected = module.model(module.normalise(image)).last_hidden_state[0, 1:]
+        assert torch.allclose(module(image)[0], expected, atol=2e-3)
 
 
 def test_weights_that_cannot_be_downloaded_name_the_folder_to_fill(tmp_path):

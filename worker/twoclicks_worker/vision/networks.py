@@ -33,6 +33,7 @@ class OnnxNetwork:
         options = onnxruntime.SessionOptions()
         # Idle threads that spin would starve the other processes.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.enable_mem_pattern = False  # It doubles the memory, and saves no time.
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         self._names = [argument.name for argument in self._session.get_inputs()]

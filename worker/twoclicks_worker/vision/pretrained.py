@@ -40,10 +40,15 @@ class Dinov2(nn.Module):
         embeddings = self.model.embeddings
         patches = embeddings.patch_embeddings.projection(self.normalise(image))
         side = math.isqrt(embeddings.position_embeddings.shape[1])
-        positions = embeddings.position_embeddings[0, 1:].T.reshape(1, -1, side, side)
-        patches = patches + functional.interpolate(positions, patches.shape[2:], mode="bicubic")
+        positions = embeddings.position_embeddings[0, 1:].view(side, side, -1)
+        # Bicubic resizing as two products, which ONNX Runtime does many times faster.
+        identity = torch.eye(side, device=image.device)[None, None]
+        down, across = (
+            functional.interpolate(identity, (n, side), mode="bicubic")[0, 0] for n in patches.shape[2:]
+        )
+        positions = torch.einsum("xj,yjc->yxc", across, torch.einsum("yi,ijc->yjc", down, positions))
         class_token = embeddings.cls_token + embeddings.position_embeddings[:, :1]
-        tokens = torch.cat([class_token, patches.flatten(2).transpose(1, 2)], 1)
+        tokens = torch.cat([class_token, (patches.permute(0, 2, 3, 1) + positions).flatten(1, 2)], 1)
         for layer in self.model.encoder.layer:
             tokens = layer(tokens)
         return (self.model.layernorm(tokens)[0, 1:],)
