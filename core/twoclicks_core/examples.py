@@ -21,6 +21,13 @@ class Example:
     scribble_map: Path | None = None
     """An index PNG of scribbled classes."""
 
+    @property
+    def locates(self) -> bool:
+        """Whether its labels give any pixel a class. Tags alone do not."""
+        labels = self.labels
+        drawn = labels.boxes or labels.masks or labels.scribbles or labels.done_regions
+        return bool(drawn or (labels.done and not labels.tags) or self.mask_map or self.scribble_map)
+
     def only(self, kinds: tuple[Kind, ...]) -> Self | None:
         """The example with its other kinds of label left out, or None if that leaves nothing."""
         dropped = [kind for kind in self.labels.kinds if kind not in kinds]

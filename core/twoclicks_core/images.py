@@ -15,6 +15,7 @@ from twoclicks_core.errors import InputError
 Source = Path | bytes | IO[bytes]
 
 MAX_BYTES = 400 * 2**20
+TOO_LARGE = f"The file is over the limit of {MAX_BYTES // 2**20} MB. Scale it down or save it as JPEG."
 MAX_PIXELS = 120_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
 SUFFIXES = frozenset({".jpg", ".jpeg", ".mpo", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif"})

@@ -87,7 +87,7 @@ def claim(session: Session, job_id: int) -> Attempt | None:
 def cancel(session: Session, job_id: int) -> None:
     """End a queued or running job now. Its worker sees this and stops its process."""
     unfinished = and_(Job.id == job_id, Job.state.in_(["queued", "running"]))
-    if _update(session, unfinished, **_ended("cancelled"), cancel_requested=True):
+    if _update(session, unfinished, **_ended("cancelled")):
         log(session, job_id, "Cancelled.")
 
 

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from twoclicks_core.labels import Labels
-from twoclicks_core.tables import Image, ImageClass, LabelClass, LabelRevision, now
+from twoclicks_core.tables import Image, ImageClass, LabelClass, LabelRevision, Project, now
 
 _ROWS_AT_ONCE = 50
 
@@ -113,6 +113,11 @@ def save_labels(
         elif image.state != "returned":
             image.state = "started" if image.labelled else "unlabelled"
     _index_classes(session, image, labels)
+
+
+def ask_for_refit(session: Session, project_id: int) -> None:
+    """For changes to what the live model learns from that are not a save."""
+    session.execute(update(Project).where(Project.id == project_id).values(live_revision_id=0))
 
 
 def add_entry(

@@ -1,14 +1,15 @@
 """Settings, read from `TWOCLICKS_*` environment variables."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import quote, urlsplit
 
 from platformdirs import user_cache_path, user_data_path
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import AfterValidator, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from twoclicks_core.blobs import BlobStore
+from twoclicks_core.errors import InputError
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
@@ -46,6 +47,16 @@ class Settings(BaseSettings):
     def as_environment(self) -> dict[str, str]:
         """The variables that give another process these same settings."""
         return {f"TWOCLICKS_{name.upper()}": str(value) for name, value in self if value is not None}
+
+
+def load_settings(**options: Any) -> Settings:
+    """Options that are not None win over the environment. Raises InputError for a bad value."""
+    try:
+        return Settings(**{name: value for name, value in options.items() if value is not None})
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        reason = error["msg"].removeprefix("Value error, ")
+        raise InputError(f"The {error['loc'][0]} {error['input']!r} cannot be used: {reason}.") from None
 
 
 def _url(start: str, path: Path) -> str:

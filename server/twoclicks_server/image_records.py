@@ -6,10 +6,11 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, model_validator
-from sqlalchemy import ColumnElement, and_, func, or_, select, update
+from sqlalchemy import ColumnElement, and_, func, or_, select
 from sqlalchemy.orm import Session
 
-from twoclicks_core.tables import Image, ImageClass, ImageState, Project, User, now
+from twoclicks_core.label_store import ask_for_refit
+from twoclicks_core.tables import Image, ImageClass, ImageState, User, now
 from twoclicks_server.leases import lease_holder
 from twoclicks_server.schemas import Id, Output
 
@@ -126,8 +127,3 @@ def set_deleted(session: Session, image: Image, *, deleted: bool) -> bool:
     if image.labelled:
         ask_for_refit(session, image.project_id)
     return True
-
-
-def ask_for_refit(session: Session, project_id: int) -> None:
-    """For changes to what the live model learns from that are not a save."""
-    session.execute(update(Project).where(Project.id == project_id).values(live_revision_id=0))

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from twoclicks_core.blobs import BlobStore, image_key
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError
-from twoclicks_core.images import MAX_BYTES, decode, upright_size
+from twoclicks_core.images import MAX_BYTES, TOO_LARGE, decode, upright_size
 from twoclicks_core.tables import Image, Project, UploadedFile
 from twoclicks_server.image_records import set_deleted
 from twoclicks_server.pictures import DECODERS, LONG_SIDES, save_picture
@@ -42,9 +42,7 @@ def add_image(
     """
     size = file.seek(0, 2)
     if size > MAX_BYTES:
-        raise InputError(
-            f"The file is over the limit of {MAX_BYTES // 2**20} MB. Scale it down or save it as JPEG."
-        )
+        raise InputError(TOO_LARGE)
     if len(name) > MAX_NAME_LENGTH:
         raise InputError(f"The name is over {MAX_NAME_LENGTH} characters, folders included. Shorten it.")
     file.seek(0)

@@ -120,8 +120,8 @@ def test_evaluate_matches_classes_by_name_and_ignores_void(folder, capsys):
         "mIoU",
         "50.00",
     ]
-    write(folder / "truth/b.png", np.uint8([[0]]))
-    with pytest.raises(SystemExit, match="no prediction for 1 of 2 images, such as b"):
+    write(folder / "truth/b/a.png", np.uint8([[0, 1, 1, 1]]))
+    with pytest.raises(SystemExit, match="no prediction for 1 of 2 images, such as b/a"):
         run("evaluate guess truth")
 
 
@@ -135,6 +135,7 @@ def test_evaluate_matches_classes_by_name_and_ignores_void(folder, capsys):
         ("train data --out data", "is a folder"),
         ("train data --out data/classes.txt/model", "classes.txt"),
         ("train data --out x --method magic", "no method 'magic'. Choose one of: auto"),
+        ("train data --out x --labels tags", "Tags alone cannot train"),
         ("train data --out x --labels boxs", "cannot read 'boxs'"),
         ("train data --out x --split dev", "no split 'dev'. Its ImageSets has: test, train"),
     ],

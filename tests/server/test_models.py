@@ -5,10 +5,11 @@ from threading import Event, Semaphore
 import pytest
 
 from tests.server.support import ok, photo, refused, ring
+from tests.support import wait_for
 from twoclicks_core.errors import InputError
 from twoclicks_core.tables import Job, JobLog, Worker, now
 from twoclicks_server.routes.jobs import MAX_QUEUED
-from twoclicks_server.routes.predictions import MAX_WAITING
+from twoclicks_server.routes.predictions import AT_ONCE, MAX_WAITING, _places
 
 
 def train(site, **options):
@@ -92,7 +93,9 @@ def test_a_flood_of_predictions_is_refused_and_does_not_hold_up_a_save(site):
     with ThreadPoolExecutor(MAX_WAITING) as pool:
         try:
             waiting = [pool.submit(predict, site, path) for _ in range(MAX_WAITING)]
-            assert all(arrived.acquire(timeout=60) for _ in waiting)
+            assert all(arrived.acquire(timeout=60) for _ in range(AT_ONCE))
+            wait_for(lambda: not _places._value)
+            assert not arrived.acquire(blocking=False)
             assert "fewer at a time" in refused(predict(site, path), 429)
             assert site.save(image_id, tags=[site.cat])["revision"] == 1
         finally:

@@ -40,7 +40,6 @@ class JobRunner:
                     time.sleep(SHUTDOWN_SECONDS)
                 with self._database.write() as session:
                     attempt.fail(session, _explain_exit(exit_code))
-            self._context.announce(note=None)
 
     def sweep(self, silence: timedelta) -> None:
         """Requeue the jobs of dead workers, and send the next job again in case its message was lost.

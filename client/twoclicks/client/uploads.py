@@ -9,11 +9,11 @@ from typing import Any
 
 from twoclicks.client.records import Image, Rejected, Upload
 from twoclicks_core.errors import InputError
-from twoclicks_core.images import MAX_BYTES, SUFFIXES
+from twoclicks_core.formats.folders import walk
+from twoclicks_core.images import MAX_BYTES, SUFFIXES, TOO_LARGE
 
 BATCH_FILES = 32
 BATCH_BYTES = 64 * 2**20
-TOO_LARGE = f"The file is over the limit of {MAX_BYTES // 2**20} MB. Scale it down or save it as JPEG."
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,8 @@ def _find_files(paths: Iterable[Path]) -> Iterator[tuple[Path, str]]:
             yield path, path.name
             continue
         folder_name = path.resolve().name
-        for file in sorted(path.rglob("*")):
-            parts = file.relative_to(path).parts
-            is_hidden = any(part.startswith(".") for part in parts)
-            if file.suffix.lower() in SUFFIXES and not is_hidden and not file.is_dir():
-                yield file, "/".join([folder_name, *parts])
+        for file in walk(path, SUFFIXES):
+            yield file, f"{folder_name}/{file.relative_to(path).as_posix()}"
 
 
 def _in_batches(files: Iterable[_File]) -> Iterator[list[_File]]:

@@ -8,7 +8,7 @@ from twoclicks.commands.terminal import Bars
 from twoclicks_core.errors import InputError
 from twoclicks_core.formats.folders import Stems, child, find_files
 from twoclicks_core.formats.index_png import read_indices
-from twoclicks_core.formats.voc import read_classes, read_split, split_files
+from twoclicks_core.formats.voc import read_classes, read_list, read_split, split_files
 from twoclicks_core.recipes import choose_recipe
 from twoclicks_worker.pipeline.scoring import class_scores, confusion, iou_tally, mean_score
 
@@ -28,8 +28,7 @@ def evaluate(predictions: Path, truth: Path, task: str, split: str | None) -> No
     # The last entry is for void, which is no answer and so counts as background.
     renumbered = np.array([0, *(indices[name.casefold()] for name in predicted_names), 0])
 
-    stems = Stems(predicted_files)
-    found = {key: predicted_files[match] for key in true_files if (match := stems.find(key))}
+    found = Stems(true_files).match(predicted_files)
     wanted = _wanted(truth, true_files, set(found), split)
     if missing := sorted(wanted - set(found)):
         raise InputError(
@@ -64,6 +63,6 @@ def _wanted(truth: Path, true_files: dict[str, Path], predicted: set[str], split
     """The named split; else a split that the predictions match exactly; else every true mask."""
     stems = Stems(true_files)
     if split:
-        return read_split(truth, split, stems, strict=True)
-    splits = (read_split(truth, name, stems, strict=False) for name in split_files(truth))
+        return read_split(truth, split, stems)
+    splits = (set(read_list(paths[0], stems).values()) for paths in split_files(truth).values())
     return predicted if predicted and predicted in splits else set(true_files)

@@ -14,13 +14,12 @@ from typing import Any
 import uvicorn
 from alembic.util import CommandError
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from twoclicks.supervisor import Supervisor
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError, UnavailableError
-from twoclicks_core.settings import Settings
+from twoclicks_core.settings import Settings, load_settings
 from twoclicks_server.accounts import admin_token, first_admin_link
 
 GRACE_SECONDS = 5
@@ -61,13 +60,8 @@ def token(data: Path | None) -> None:
 
 
 def _load_settings(**options: Any) -> Settings:
-    """Options win over the environment. Makes the data folder, and all later files, for this user alone."""
-    try:
-        settings = Settings(**{name: value for name, value in options.items() if value is not None})
-    except ValidationError as invalid:
-        error = invalid.errors()[0]
-        reason = error["msg"].removeprefix("Value error, ")
-        raise InputError(f"The {error['loc'][0]} {error['input']!r} cannot be used: {reason}.") from None
+    """Also makes the data folder, and all later files, for this user alone."""
+    settings = load_settings(**options)
     os.umask(0o077)
     try:
         settings.data.mkdir(parents=True, exist_ok=True)
@@ -83,7 +77,14 @@ def _load_settings(**options: Any) -> Settings:
 
 @contextmanager
 def _open_database(settings: Settings) -> Iterator[Database]:
-    with closing(Database(settings.database_url)) as database:
+    try:
+        database = Database(settings.database_url)
+    except (ArgumentError, ImportError) as error:
+        raise InputError(
+            f"TWOCLICKS_DATABASE_URL cannot be used ({error}). "
+            "Give an SQLAlchemy URL, and install its driver."
+        ) from None
+    with closing(database):
         try:
             # `serve` and `token` may start together, and SQLite does not wait its turn to switch to WAL.
             with FileLock(settings.data / "migrate.lock"):

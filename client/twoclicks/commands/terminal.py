@@ -10,7 +10,7 @@ from twoclicks_core.blobs import BlobStore
 from twoclicks_core.errors import InputError
 from twoclicks_core.labels import Kind
 from twoclicks_core.recipes import Method
-from twoclicks_core.settings import Settings
+from twoclicks_core.settings import load_settings
 from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.vision.networks import Networks
 from twoclicks_worker.vision.progress import Progress
@@ -39,7 +39,7 @@ class Bars(Progress):
 
 
 def open_encoders(progress: Progress) -> Encoders:
-    settings = Settings()
+    settings = load_settings()
     return Encoders(Networks(settings, progress), BlobStore(settings.cache))
 
 

@@ -1,27 +1,29 @@
 """Finding files in folders as people and their systems leave them."""
 
 from collections import defaultdict
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from pathlib import Path, PurePosixPath
 
 from twoclicks_core.errors import InputError
 
 
-def find_files(folder: Path, suffixes: Set[str], leave_out: Path | None = None) -> dict[str, Path]:
-    """The files under `folder`, in order, by their relative path without the suffix.
+def walk(folder: Path, suffixes: Set[str]) -> Iterator[Path]:
+    """The files under `folder` with one of these endings, in order. Hidden ones are left out."""
+    for path in sorted(folder.rglob("*")):
+        hidden = any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
+        if path.suffix.lower() in suffixes and not hidden and not path.is_dir():
+            yield path
 
-    Hidden files are left out, and so is the folder `leave_out`.
-    """
+
+def find_files(folder: Path, suffixes: Set[str], leave_out: Path | None = None) -> dict[str, Path]:
+    """The files of `walk`, by their relative path without the ending, but for the sub-folder `leave_out`."""
     found: dict[str, Path] = {}
     inner = None
     if leave_out and leave_out.resolve().is_relative_to(folder.resolve()):
-        inner = leave_out.resolve().relative_to(folder.resolve())
-    for path in sorted(folder.rglob("*")):
-        relative = path.relative_to(folder)
-        hidden = any(part.startswith((".", "__MACOSX")) for part in relative.parts)
-        hidden = hidden or (inner is not None and relative.is_relative_to(inner))
-        if path.suffix.lower() in suffixes and not hidden and path.is_file():
-            other = found.setdefault(relative.with_suffix("").as_posix(), path)
+        inner = folder / leave_out.resolve().relative_to(folder.resolve())
+    for path in walk(folder, suffixes):
+        if inner is None or not path.is_relative_to(inner):
+            other = found.setdefault(path.relative_to(folder).with_suffix("").as_posix(), path)
             if other != path:
                 raise InputError(f"{other} and {path.name} differ only in their ending. Rename one of them.")
     return found
@@ -52,6 +54,15 @@ class Stems:
         self._by_stem = defaultdict(list)
         for key in files:
             self._by_stem[PurePosixPath(key).name].append(key)
+
+    def match(self, others: dict[str, Path]) -> dict[str, Path]:
+        """`others` by the key of the file that each belongs to. One with that very path wins."""
+        matched: dict[str, Path] = {}
+        for name, path in others.items():
+            key = self.find(name)
+            if key is not None and (key == name or key not in matched):
+                matched[key] = path
+        return matched
 
     def find(self, name: str) -> str | None:
         """The key in `files` for a relative path without its suffix."""

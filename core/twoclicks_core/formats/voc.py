@@ -1,7 +1,8 @@
 """The PASCAL VOC layout."""
 
 import math
-from collections.abc import Container, Iterable
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -32,26 +33,32 @@ class Dataset:
     examples: list[Example]
 
 
-def read_voc(root: Path, kinds: Iterable[Kind], split: str | None, *, hold_back: bool) -> Dataset:
+def read_voc(root: Path, kinds: Collection[Kind], split: str | None, *, hold_back: bool) -> Dataset:
     """The images of `split` that have labels of these `kinds`. Files of other kinds are not opened.
 
     With no split named, that is every image or, with `hold_back`, those outside the val and test splits.
     """
+    if not any(kind in _FOLDERS for kind in kinds):
+        raise InputError("Tags alone cannot train a model. Use boxes, masks or scribbles.")
     images = find_files(child(root, "JPEGImages"), SUFFIXES)
     if not images:
         raise InputError(f"{root} has no images under JPEGImages. Give a folder in the VOC layout.")
     stems = Stems(images)
     chosen = set(images)
     if split:
-        chosen = read_split(root, split, stems, strict=True)
+        chosen = read_split(root, split, stems)
     elif hold_back:
-        for name in HELD_BACK_SPLITS & split_files(root).keys():
-            chosen -= read_split(root, name, stems, strict=False)
+        for name, paths in split_files(root).items():
+            if name in HELD_BACK_SPLITS:
+                chosen.difference_update(*(read_list(path, stems).values() for path in paths))
 
-    files = {kind: _label_files(root, kind, stems) if kind in kinds else {} for kind in _FOLDERS}
+    files = {
+        kind: stems.match(find_files(child(root, folder), {suffix})) if kind in kinds else {}
+        for kind, (folder, suffix) in _FOLDERS.items()
+    }
     labelled = [key for key in images if key in chosen and any(key in found for found in files.values())]
     if not labelled:
-        wanted = " or ".join(f"{_FOLDERS[kind][0]}/" for kind in kinds if kind in _FOLDERS) or "Annotations/"
+        wanted = " or ".join(f"{_FOLDERS[kind][0]}/" for kind in kinds if kind in _FOLDERS)
         raise InputError(f"None of the chosen images in {root} has labels. Put them under {wanted}.")
     objects = {key: _read_objects(files["boxes"][key]) for key in labelled if key in files["boxes"]}
     boxed = {name.casefold(): name for found in objects.values() for name, _ in found}
@@ -111,40 +118,37 @@ def write_masks(
     )
 
 
-def split_files(root: Path) -> dict[str, Path]:
-    folders = (child(root, "ImageSets", name) for name in ("Main", "Segmentation"))
-    return {key.lower(): path for folder in folders for key, path in find_files(folder, {".txt"}).items()}
+def split_files(root: Path) -> dict[str, list[Path]]:
+    """The lists of each split. Stock VOC has two: the one for segmentation comes first."""
+    splits = defaultdict(list)
+    for folder in "Segmentation", "Main":
+        for name, path in find_files(child(root, "ImageSets", folder), {".txt"}).items():
+            splits[name.lower()].append(path)
+    return dict(splits)
 
 
-def read_split(root: Path, split: str, stems: Stems, *, strict: bool) -> set[str]:
-    """The keys of the files that a split lists. If `strict`, each must be there."""
+def read_split(root: Path, split: str, stems: Stems) -> set[str]:
+    """The keys of the files that a split lists, each of which must be there."""
     splits = split_files(root)
     if split.lower() not in splits:
         raise InputError(f"{root} has no split {split!r}. Its ImageSets has: {', '.join(splits) or 'none'}.")
-    keys = set()
-    for line in read_lines(splits[split.lower()]):
-        name = PurePosixPath(line.replace("\\", "/"))
-        key = stems.find(str(name.with_suffix("") if name.suffix.lower() in SUFFIXES else name))
-        if key is not None:
-            keys.add(key)
-        elif strict:
-            raise InputError(
-                f"{splits[split.lower()]} lists {line!r}, which has no file. Add it, or remove the line."
-            )
-    if strict and not keys:
-        raise InputError(f"{splits[split.lower()]} is empty. List the stem of an image on each line.")
-    return keys
+    path = splits[split.lower()][0]
+    listed = read_list(path, stems)
+    if not listed:
+        raise InputError(f"{path} is empty. List the stem of an image on each line.")
+    for line, key in listed.items():
+        if key is None:
+            raise InputError(f"{path} lists {line!r}, which has no file. Add it, or remove the line.")
+    return set(filter(None, listed.values()))
 
 
-def _label_files(root: Path, kind: Kind, stems: Stems) -> dict[str, Path]:
-    """By the key of their image."""
-    folder, suffix = _FOLDERS[kind]
-    files: dict[str, Path] = {}
-    for name, path in find_files(child(root, folder), {suffix}).items():
-        key = stems.find(name)
-        if key is not None and (key == name or key not in files):
-            files[key] = path
-    return files
+def read_list(path: Path, stems: Stems) -> dict[str, str | None]:
+    """Each line of a split's file, and the key of the file that it names."""
+    names = {line: PurePosixPath(line.replace("\\", "/")) for line in read_lines(path)}
+    return {
+        line: stems.find(str(name.with_suffix("") if name.suffix.lower() in SUFFIXES else name))
+        for line, name in names.items()
+    }
 
 
 def _read_objects(path: Path) -> list[tuple[str, Rectangle]]:

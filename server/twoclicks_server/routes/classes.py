@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from twoclicks_core.errors import InputError
-from twoclicks_core.label_store import project_classes
+from twoclicks_core.label_store import ask_for_refit, project_classes
 from twoclicks_core.tables import ImageClass, LabelClass, Project
 from twoclicks_server.accounts import fold
 from twoclicks_server.deps import (
@@ -19,7 +19,6 @@ from twoclicks_server.deps import (
     ReviewerClass,
     locked,
 )
-from twoclicks_server.image_records import ask_for_refit
 from twoclicks_server.schemas import Id, Input, Name, Output
 
 router = APIRouter(tags=["classes"])

@@ -22,9 +22,12 @@ router = APIRouter(tags=["prediction"])
 
 TIMEOUT_SECONDS = 120
 MAX_WAITING = 64
+AT_ONCE = 3
 
 # Each waiting prediction holds a thread, and people who are labelling need the rest.
 _places = threading.BoundedSemaphore(MAX_WAITING)
+# The rest wait here, so that they neither fill the worker's memory nor get ahead of the editor's masks.
+_turns = threading.BoundedSemaphore(AT_ONCE)
 
 Format = Annotated[Literal["json", "png"], Query(description="A PNG holds each pixel's class index.")]
 
@@ -106,7 +109,10 @@ def _predict(workers: Workers, model: Model, format: str, **source: int | str) -
         detail = f"{MAX_WAITING} predictions are waiting already. Send fewer at a time."
         raise HTTPException(429, detail, {"Retry-After": "1"})
     try:
-        reply = workers.call("predict", timeout=TIMEOUT_SECONDS, model_id=model.id, format=format, **source)
+        with _turns:
+            reply = workers.call(
+                "predict", timeout=TIMEOUT_SECONDS, model_id=model.id, format=format, **source
+            )
     finally:
         _places.release()
     if format == "png":

@@ -49,8 +49,8 @@ def test_the_first_class_is_the_background_unless_boxes_use_it(root, lines):
 
 def test_training_leaves_out_val_and_test_unless_named(root):
     write(root / "ImageSets/Segmentation/val.txt", "a")
-    write(root / "ImageSets/Segmentation/test.txt", "b\nnot-here")
-    write(root / "ImageSets/Main/test.txt", "unlabelled")
+    write(root / "ImageSets/Segmentation/test.txt", "unlabelled\nnot-here")
+    write(root / "ImageSets/Main/test.txt", "b")
     assert list(boxes(root, hold_back=True)) == ["c.jpg"]
     assert list(boxes(root, "val", hold_back=True)) == ["a.jpg"]
 

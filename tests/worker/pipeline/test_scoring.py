@@ -51,6 +51,19 @@ def test_boxes_that_are_not_done_give_no_score():
     assert board.to_json() == []
 
 
+def test_a_class_added_later_does_not_hide_false_positives():
+    mask = TrueMask(class_id=7, rle=filled_box(BOX, SIZE).to_rle())
+    board = Scoreboard([7, 8])
+    board.add(3, example(Labels(masks=[mask], done=True, done_class_ids=[7])), np.ones(SIZE, np.uint16))
+    assert board.to_json()[0]["mean"] == pytest.approx(0.08)
+
+
+def test_images_that_cannot_be_scored_do_not_count_towards_holding_out():
+    tagged = {number: example(Labels(tags=[2])) for number in range(100, 400)}
+    assert choose_held_out(project(20) | tagged, set()) == set()
+    assert len(choose_held_out(project(40) | tagged, set())) == 4
+
+
 def project(count):
     """Image 0, which sorts first, has the only object of its class."""
     boxes = [[Box(class_id=2 if number else 1, box=BOX)] for number in range(count)]

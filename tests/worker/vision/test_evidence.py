@@ -42,6 +42,16 @@ def test_what_a_mask_misses_far_inside_its_box_may_still_be_the_object():
     assert (near, far) == ({"background"}, {"background", "cat"})
 
 
+def test_a_class_that_is_there_but_has_no_box_is_not_ruled_out_by_done():
+    labels = Labels(boxes=[A_CAT], tags=[DOG], done=True)
+    assert allowed_at(labels, (90, 70)) == [{"background", "dog"}]
+
+
+def test_a_stroke_far_wider_than_the_image_covers_it():
+    labels = Labels(scribbles=[Scribble(class_id=DOG, points=[(1, 1)], radius=2000)])
+    assert allowed_at(labels, (1999, 1599), size=(2000, 1600)) == [{"dog"}]
+
+
 def test_nothing_here_differs_from_unlabelled():
     assert allowed_at(Labels(done=True), (5, 5)) == [{"background"}]
     assert allowed_at(Labels(), (5, 5)) == [ANYTHING]

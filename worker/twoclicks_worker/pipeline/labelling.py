@@ -59,7 +59,7 @@ def gather_evidence(
 
 
 def scale_for(examples: Sequence[Example], class_ids: Sequence[int]) -> Scale:
-    sample = examples[:: 1 + len(examples) // SCALE_EXAMPLES]
+    sample = examples[:: 1 + (len(examples) - 1) // SCALE_EXAMPLES or 1]
     return choose_scale(
         [
             (class_id, area**0.5, max(example.size))

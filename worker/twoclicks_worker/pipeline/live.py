@@ -26,12 +26,10 @@ def live_tokens(encoders: Encoders, photo: Photo) -> NDArray[np.float16]:
     return encoders.tokens(photo, size, [(0, 0, *size)])[0]
 
 
-def live_samples(
-    encoders: Encoders, example: Example, class_ids: Sequence[int], quota: float = TOKENS_EACH
-) -> TokenSamples | None:
+def live_samples(encoders: Encoders, example: Example, class_ids: Sequence[int]) -> TokenSamples | None:
     """None if the labels say nothing about any pixel."""
     tiles = read_tiles(encoders, example, RECIPE.method, class_ids, Scale(), 1)
-    return TokenSamples.draw(tiles[0], quota, np.random.default_rng(0)) if tiles else None
+    return TokenSamples.draw(tiles[0], TOKENS_EACH, np.random.default_rng(0)) if tiles else None
 
 
 def fit_live(parts: Sequence[TokenSamples], classes: dict[int, str], device: str) -> Model:

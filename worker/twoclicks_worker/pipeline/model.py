@@ -19,6 +19,8 @@ from twoclicks_worker.vision.head import Head
 from twoclicks_worker.vision.inference import describe_cells, label_pixels
 from twoclicks_worker.vision.weights import DINOV2
 
+ENCODER = f"{DINOV2.repository}@{DINOV2.revision}"
+
 
 class ModelInfo(BaseModel):
     """The JSON that a model's safetensors file holds under the metadata key "twoclicks"."""
@@ -30,7 +32,7 @@ class ModelInfo(BaseModel):
     seed: int
     classes: dict[int, str]
     """Names by id, in the order of the indices 1 to n."""
-    encoder: str = f"{DINOV2.repository}@{DINOV2.revision}"
+    encoder: str = ENCODER
     scale: Scale
 
 
@@ -49,6 +51,8 @@ class Model:
         except (OSError, SafetensorError, ValueError, RuntimeError) as error:
             cause = "does not exist" if not path.exists() else "is not a model that this version can read"
             raise InputError(f"{path} {cause}. Give a file that `twoclicks train` wrote.") from error
+        if info.encoder != ENCODER:
+            raise InputError(f"{path} needs the encoder {info.encoder}. Upgrade twoclicks.")
         return cls(info, head.to(device))
 
     def to_bytes(self) -> bytes:

@@ -49,7 +49,11 @@ def _painted(
 ) -> NDArray[np.int64]:
     builder = EvidenceBuilder(class_ids, example.size, (predicted.shape[1], predicted.shape[0]))
     builder.add_labels(labels, [])
-    return confusion(builder.build().states, predicted, len(class_ids) + 1)
+    evidence = builder.build()
+    # Where a class was added after an image was done, predicting an older class is still an error.
+    classes = len(class_ids) + 1
+    ruled_out = (evidence.states >= classes) & ~evidence.allowed[evidence.states, predicted]
+    return confusion(np.where(ruled_out, 0, evidence.states), predicted, classes)
 
 
 def _mask_iou(example: Example, class_ids: Sequence[int], predicted: np.ndarray) -> Tally | None:

@@ -44,22 +44,17 @@ def train(
     progress: Progress,
     seed: int = 0,
 ) -> Trained:
-    examples = [usable for example in examples if (usable := example.only(recipe.method.kinds))]
-    if not examples:
-        kinds = " or ".join(recipe.method.kinds)
-        raise InputError(
-            f"No image has {kinds}, which the method {recipe.method.name} learns from. Label some first."
-        )
+    located, tagged = _usable(examples, recipe.method)
+    examples = located + tagged
     class_ids = list(classes)
-    scale = scale_for(examples, class_ids)
+    scale = scale_for(located, class_ids)
     width, height = scale.working_size(examples[0].size)
     progress.log(f"Training on {len(examples)} images, with the first at {width} x {height} pixels.")
 
     random = np.random.default_rng(seed)
-    tiles_each = tiles_for_each(len(examples))
+    tiles_each = max(4, ENCODED_TILES // len(examples))
     total_tiles = sum(min(tiles_each, len(tiles(scale.working_size(e.size)))) for e in examples)
-    # At least one image, and evenly many tiles, keep their pixels.
-    with_pixels = set(random.permutation(len(examples))[: -(-len(examples) * REFINER_TILES // total_tiles)])
+    with_pixels = set(random.permutation(len(located))[: -(-len(examples) * REFINER_TILES // total_tiles)])
 
     def read(index: int) -> list[Tile]:
         example = examples[index]
@@ -102,8 +97,17 @@ def train(
     return Trained(Model(info, head), len(examples), losses)
 
 
-def tiles_for_each(examples: int) -> int:
-    return max(4, ENCODED_TILES // examples)
+def _usable(examples: Sequence[Example], method: Method) -> tuple[list[Example], list[Example]]:
+    """Those that give pixels a class, and at most as many that only rule classes out by complete tags."""
+    usable = [kept for example in examples if (kept := example.only(method.kinds))]
+    located = [example for example in usable if example.locates]
+    if not located:
+        kinds = " or ".join(kind for kind in method.kinds if kind != "tags")
+        raise InputError(
+            f"No image has {kinds}, which the method {method.name} learns from. Draw some first."
+        )
+    tagged = [example for example in usable if not example.locates and example.labels.done]
+    return located, tagged[:: 1 + (len(tagged) - 1) // len(located) or 1]
 
 
 def new_head(classes: int, seed: int, device: str) -> Head:

@@ -1,5 +1,6 @@
 """The background queue's work, in short steps: live refits, then preparing images, then advice."""
 
+import errno
 import logging
 import time
 from collections.abc import Iterator
@@ -10,8 +11,7 @@ from itertools import chain, islice
 from cachetools import LRUCache, TTLCache
 from sqlalchemy import Select, select, update
 
-from twoclicks_core.examples import Example
-from twoclicks_core.label_store import active_classes, current_labels, iter_labelled
+from twoclicks_core.label_store import active_classes, ask_for_refit, current_labels, iter_labelled
 from twoclicks_core.tables import Image, Job, Project, now
 from twoclicks_worker.context import Context
 from twoclicks_worker.pipeline.labelling import SCALE_EXAMPLES, photo_of, scale_for
@@ -46,6 +46,11 @@ class Background:
         self._advice: Iterator[None] | None = None
         self._refitted_at = 0.0
         self._seconds_an_image: float | None = None
+        self._needing_doubts: set[int] = set()
+        # What went wrong before, such as a full disk, may have passed.
+        with context.database.write() as session:
+            failed = update(Image).where(Image.prepare_error.is_not(None))
+            session.execute(failed.values(prepared=False, prepare_error=None))
 
     def step(self) -> bool:
         refitted = self._refit()
@@ -98,6 +103,8 @@ class Background:
                 scale = self._scale(image.project_id, class_ids)
                 read_tiles(self._encoders, example, RECIPE.method, class_ids, scale, TILES_AHEAD)
         except Exception as problem:  # one image must never hold up the rest
+            if isinstance(problem, OSError) and problem.errno == errno.ENOSPC:
+                raise  # no fault of this image: the step is tried again later
             logging.getLogger(__name__).exception("Image %d could not be prepared", image.id)
             error = str(problem)
         with self._context.database.write() as session:
@@ -106,9 +113,7 @@ class Background:
             others = _images().where(Image.project_id == image.project_id, Image.labelled, ~Image.prepared)
             learn = image.labelled and not self._live_model(image.project_id).knows(image)
             if learn and session.scalar(others.limit(1)) is None:
-                session.execute(
-                    update(Project).where(Project.id == image.project_id).values(live_revision_id=0)
-                )
+                ask_for_refit(session, image.project_id)
         self._needing_advice.add(image.project_id)
         if not warm and image.wanted_at is None:
             self._announce_rate(time.monotonic() - started)
@@ -116,8 +121,8 @@ class Background:
     def _scale(self, project_id: int, class_ids: list[int]) -> Scale:
         if project_id not in self._scales:
             with self._context.database.read() as session:
-                labelled = islice(iter_labelled(session, project_id), SCALE_EXAMPLES)
-                examples: list[Example] = [example_of(self._context, *pair) for pair in labelled]
+                labelled = (example_of(self._context, *pair) for pair in iter_labelled(session, project_id))
+                examples = list(islice((example for example in labelled if example.locates), SCALE_EXAMPLES))
             self._scales[project_id] = scale_for(examples, class_ids)
         return self._scales[project_id]
 
@@ -126,9 +131,10 @@ class Background:
         self._context.announce(rate=1 / self._seconds_an_image)
 
     def _advise(self, *, hurried: bool) -> bool:
-        """While images wait to be prepared, advice gets a tenth of its usual time."""
-        if self._advice is None and self._needing_advice:
-            live = self._live_model(self._needing_advice.pop())
+        """While images wait to be prepared, advice gets a tenth of its usual time, and doubts wait."""
+        if self._advice is None and (self._needing_advice or (self._needing_doubts and not hurried)):
+            live = self._live_model((self._needing_advice or self._needing_doubts).pop())
+            (self._needing_doubts.add if hurried else self._needing_doubts.discard)(live.project_id)
             if not live.classes:  # not fitted since this worker started
                 live.refit()
             self._advice = chain(rank_images(live), () if hurried else doubt_labels(live))

@@ -11,16 +11,21 @@ SHARE = 0.1
 
 def choose_held_out(examples: Mapping[int, Example], before: Set[int]) -> set[int]:
     """Ids of `examples`. Those held out `before` come first, so that scores stay comparable."""
-    if len(examples) < MIN_LABELLED:
+    # Only images that can give a score count, or the held-out tenth could be all that teach anything.
+    labels = {
+        key: example.labels
+        for key, example in examples.items()
+        if example.labels.scribbles or {"boxes", "masks"} & set(example.labels.complete_kinds)
+    }
+    if len(labels) < MIN_LABELLED:
         return set()
-    totals = Counter(class_id for example in examples.values() for class_id in example.labels.class_ids)
+    totals = Counter(thing for one in labels.values() for thing in (*one.class_ids, *one.kinds))
     left = totals.copy()
     held: set[int] = set()
-    for image_id in sorted(examples, key=lambda key: (key not in before, examples[key].digest)):
-        labels = examples[image_id].labels
-        can_score = labels.scribbles or {"boxes", "masks"} & set(labels.complete_kinds)
-        can_spare = all(left[class_id] - 1 >= totals[class_id] * 2 / 3 for class_id in labels.class_ids)
-        if can_score and can_spare and len(held) < int(SHARE * len(examples)):
-            held.add(image_id)
-            left.subtract(labels.class_ids)
+    for key in sorted(labels, key=lambda key: (key not in before, examples[key].digest)):
+        things = [*labels[key].class_ids, *labels[key].kinds]
+        can_spare = all(left[thing] - 1 >= totals[thing] * 2 / 3 for thing in things)
+        if can_spare and len(held) < int(SHARE * len(labels)):
+            held.add(key)
+            left.subtract(things)
     return held

@@ -54,6 +54,7 @@ def run_training(context: Context, job: RunningJob) -> None:
     recipe = choose_recipe(**job.options)
     progress = JobProgress(job)
     encoders = make_encoders(context, progress)
+    context.announce(device=encoders.networks.device)
     with context.database.read() as session:
         classes = {row.id: row.name for row in active_classes(session, job.project_id)}
         examples, held_before = {}, set()

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from twoclicks_core.labels import Labels, Rectangle, Scribble
+from twoclicks_core.labels import Box, Labels, Rectangle, Scribble, TrueMask
 from twoclicks_core.masks import Mask
 from twoclicks_worker.vision.geometry import Size, filled_box, scale_box
 
@@ -48,7 +48,10 @@ class EvidenceBuilder:
             self._possible -= self._promised(labels.done_class_ids) - self._to_indices(labels.class_ids)
         outside = self._possible
         if "boxes" in complete or "masks" in complete:
-            outside -= self._promised(labels.done_class_ids)
+            # A class that is tagged or scribbled but has no object must be somewhere outside them.
+            shapes: list[Box | TrueMask] = [*labels.boxes, *labels.masks]
+            unplaced = self._to_indices(labels.class_ids - {shape.class_id for shape in shapes})
+            outside -= self._promised(labels.done_class_ids) - unplaced
         self._states[:] = self._state(outside)
         for region in labels.done_regions:
             self._change(self._window(region.box), without=self._promised(region.class_ids))
@@ -133,7 +136,7 @@ class EvidenceBuilder:
         for stroke in strokes:
             index = 0 if stroke.class_id is None else self._indices.get(stroke.class_id, UNPAINTED)
             points = np.floor(np.array([stroke.points[0], *stroke.points]) * zoom).astype(np.int32)
-            width = max(1, round(2 * stroke.radius * zoom.mean()))
+            width = int(np.clip(round(2 * stroke.radius * zoom.mean()), 1, 2 * max(self._size)))
             cv2.polylines(painting, [points], False, (UNPAINTED if stroke.erase else index,), width)
         return painting
 

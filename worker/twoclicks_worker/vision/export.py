@@ -5,6 +5,7 @@ Runs as a process of its own, which takes the exporter's memory with it when it 
 
 import sys
 import time
+import timeit
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -77,13 +78,10 @@ def _export(
 
 
 def _run(path: Path, inputs: list[np.ndarray]) -> tuple[list[np.ndarray], float]:
-    """The outputs, and the processor time for them, which other programs do not disturb."""
+    """The outputs, and their least processor time, which other programs disturb the least."""
     network = OnnxNetwork(path)
-    outputs = network(*inputs)
-    start = time.process_time()
-    network(*inputs)
-    network(*inputs)
-    return outputs, time.process_time() - start
+    seconds = timeit.repeat(lambda: network(*inputs), timer=time.process_time, number=1, repeat=4)
+    return network(*inputs), min(seconds)
 
 
 def _cosine(first: np.ndarray, second: np.ndarray) -> float:

@@ -140,7 +140,7 @@ class Networks:
         title, folder = WEIGHTS[name].title, self._folder(name)
         phase = f"Tuning {title} for this machine"
         self._progress.report(phase, 0, 1)
-        command = [sys.executable, "-m", "twoclicks_worker.vision.export", str(folder)]
+        command = [sys.executable, "-P", "-m", "twoclicks_worker.vision.export", str(folder)]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         precision = self._find_precision(name)
         if precision is None:
