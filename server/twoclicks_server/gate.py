@@ -85,6 +85,9 @@ class Gate:
             if request.method not in ("GET", "HEAD"):
                 self._check_origin(request)
         caller = await run_in_threadpool(identify, self.database, secret.strip()) if secret else None
+        # Tabs share a cookie, so the page says whose work it is sending.
+        if caller and request.headers.get("x-user-id", str(caller.id)) != str(caller.id):
+            caller = None
         if path.startswith("/api/auth/"):
             return caller if caller and caller.scope != "predict" else None
         if caller is None:

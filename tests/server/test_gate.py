@@ -35,6 +35,13 @@ def test_another_site_cannot_write_with_the_cookie(site, headers):
     ok(site.admin.post(f"{site.project}/classes", json=body, headers=headers))
 
 
+def test_a_page_is_refused_once_its_cookie_is_another_users(site):
+    ada, bob = site.member("Ada"), site.member("Bob")
+    browser = site.signed_in("Bob")
+    refused(browser.get(site.project, headers={"X-User-Id": str(ada.user_id)}), 401)
+    ok(browser.get(site.project, headers={"X-User-Id": str(bob.user_id)}))
+
+
 def test_a_proxy_may_change_the_host(site):
     site.member("Ada")
     browser = site.signed_in("Ada")

@@ -88,6 +88,25 @@ def test_tagging_many_adds_to_what_is_there(site):
     assert "not a member" in refused(site.admin.post(f"{site.project}/images/bulk", json=body), 422)
 
 
+def test_a_tag_never_makes_done_promise_more(site):
+    stroke = {"class_id": site.cat, "points": [[5, 5]]}
+    kinds = [{"boxes": [site.box()]}, {"tags": [site.cat]}, {"scribbles": [stroke]}, {}]
+    image_ids = site.add_images(*"abcd")
+    for image_id, labels in zip(image_ids, kinds, strict=True):
+        site.save(image_id, done=True, **labels)
+    bulk(site, image_ids, "tag", class_id=site.dog)
+    assert [site.labels(image_id)["done"] for image_id in image_ids] == [True, True, False, False]
+
+
+def test_only_done_ends_a_return(site):
+    image_id = site.add_image()
+    site.save(image_id, boxes=[site.box()], done=True)
+    ok(site.admin.post(f"/api/images/{image_id}/review", json={"verdict": "return", "revision": 1}))
+    for action, state in ("tag", "returned"), ("untag", "returned"), ("done", "done"):
+        assert bulk(site, [image_id], action, class_id=site.dog) == 1
+        assert site.image(image_id)["state"] == state
+
+
 def test_mark_done_takes_only_whole_images_with_boxes(site):
     ada = site.member("Ada")
     boxed, tagged, crowded, _ = site.add_images(*"abcd")

@@ -109,7 +109,8 @@ def test_the_stable_url_follows_promotions_and_rollbacks(site):
     stable = f"{site.project}/predict"
     assert "Promote one" in refused(predict(site, stable), 404)
     for model_id in (second, first, third, third):
-        assert ok(site.admin.post(f"/api/models/{model_id}/promote"))["promoted"]
+        model = ok(site.admin.post(f"/api/models/{model_id}/promote"))
+        assert (model["promoted"], model["can_roll_back"]) == (True, model_id != second)
         assert ok(predict(site, stable))["model_id"] == model_id
     for model_id in (first, second):
         assert ok(site.admin.post(f"{site.project}/rollback", json={"task": "semantic"}))["id"] == model_id
@@ -117,6 +118,7 @@ def test_the_stable_url_follows_promotions_and_rollbacks(site):
     refused(site.admin.post(f"{site.project}/rollback", json={"task": "semantic"}), 409)
     models = ok(site.admin.get(f"{site.project}/models"))
     assert [(model["number"], model["promoted"]) for model in models] == [(3, False), (2, True), (1, False)]
+    assert not any(model["can_roll_back"] for model in models)
 
 
 @pytest.mark.parametrize("alive", [True, False])

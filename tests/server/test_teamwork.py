@@ -92,6 +92,14 @@ def test_a_returned_image_goes_back_to_its_labeller(site, ada, bob):
     assert site.image(image_id)["state"] == "done"
 
 
+def test_a_returned_image_can_be_skipped(site, ada):
+    [image_id] = site.add_images("a")
+    site.save(image_id, by=ada, done=True)
+    ok(review(site, image_id, "return"))
+    assert ok(ada.post(f"/api/images/{image_id}/skip"))["state"] == "skipped"
+    assert take(site, ada) == ""
+
+
 def test_a_returned_image_of_someone_who_left_goes_to_anyone(site, ada, bob):
     [image_id] = site.add_images("a")
     site.save(image_id, by=ada, done=True)

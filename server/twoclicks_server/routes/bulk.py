@@ -69,7 +69,7 @@ def _choose_change(session: Session, project_id: int, body: Bulk, user_id: int) 
     if body.action in ("delete", "restore"):
         return lambda session, image: set_deleted(session, image, deleted=body.action == "delete")
     if body.action == "done":
-        return _editing(_mark_done, user_id)
+        return _editing(_mark_done, user_id, ends_return=True)
     if body.action == "assign":
         if body.user_id is not None and session.get(Membership, (project_id, body.user_id)) is None:
             raise InputError(f"User {body.user_id} is not a member of this project. Invite them first.")
@@ -94,15 +94,18 @@ def _apply(database: Database, project_id: int, image_ids: Sequence[int], change
     return Changed(changed=changed)
 
 
-def _editing(edit: Callable[[Labels], bool], user_id: int) -> Change:
-    """Saves a revision where `edit` says that it changed the labels."""
+def _editing(edit: Callable[[Labels], bool], user_id: int, *, ends_return: bool = False) -> Change:
+    """Saves a revision where `edit` says that it changed the labels, or where a return is ended."""
 
     def change(session: Session, image: Image) -> bool:
         labels, labeller_id = current_labels(session, image), image.labelled_by_id
-        if not edit(labels):
+        returned = image.state == "returned"
+        if not (edit(labels) or (returned and ends_return)):
             return False
         check_labels(labels, image, project_classes(session, image.project_id))
         save_labels(session, image, labels, user_id=user_id)
+        if returned and not ends_return:
+            image.state = "returned"
         if image.labelled and labeller_id:
             image.labelled_by_id = labeller_id
         return True
@@ -118,6 +121,8 @@ def _mark_done(labels: Labels) -> bool:
 def _tag(labels: Labels, class_id: int) -> bool:
     if class_id in labels.tags:
         return False
+    # Done would now claim that the tags are complete, which only earlier tags, boxes or masks have said.
+    labels.done = labels.done and bool(labels.tags or labels.boxes or labels.masks)
     labels.tags.append(class_id)
     return True
 

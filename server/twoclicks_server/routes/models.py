@@ -31,6 +31,7 @@ class ModelOut(Output):
     classes: list[ModelClass]
     report: dict[str, Any] = Field(description="Curves, and scores that say what they were measured against.")
     promoted: bool
+    can_roll_back: bool = Field(description="It is promoted, and another model was before it.")
     created_at: datetime
 
 
@@ -43,7 +44,7 @@ def list_models(project: MemberProject, database: DatabaseDep) -> list[ModelOut]
     """Newest first."""
     with database.read() as session:
         models = session.scalars(select(Model).where(Model.project_id == project.id).order_by(Model.id))
-        promoted = _promoted_ids(session, project.id)
+        promoted = _promoted(session, project.id)
         return [_record(model, number, promoted) for number, model in enumerate(models, 1)][::-1]
 
 
@@ -57,7 +58,7 @@ def get_model(model: MemberModel, database: DatabaseDep) -> ModelOut:
 def promote_model(model: AdminModel, database: DatabaseDep) -> ModelOut:
     """Serve this model at the project's stable URL for its task."""
     with database.write() as session:
-        if model.id not in _promoted_ids(session, model.project_id):
+        if model.id not in _promoted(session, model.project_id):
             session.add(Promotion(project_id=model.project_id, task=model.task, model_id=model.id))
         return _describe(session, model)
 
@@ -85,17 +86,24 @@ def model_classes(model: Model) -> list[ModelClass]:
     ]
 
 
-def _promoted_ids(session: Session, project_id: int) -> set[int]:
-    newest = select(func.max(Promotion.id)).where(Promotion.project_id == project_id).group_by(Promotion.task)
-    return set(session.scalars(select(Promotion.model_id).where(Promotion.id.in_(newest))))
+def _promoted(session: Session, project_id: int) -> dict[int, bool]:
+    """From each promoted model's id to whether its task has an earlier promotion."""
+    tasks = (
+        select(func.max(Promotion.id).label("newest"), func.count().label("promotions"))
+        .where(Promotion.project_id == project_id)
+        .group_by(Promotion.task)
+        .subquery()
+    )
+    query = select(Promotion.model_id, tasks.c.promotions).join(tasks, tasks.c.newest == Promotion.id)
+    return {model_id: promotions > 1 for model_id, promotions in session.execute(query)}
 
 
 def _describe(session: Session, model: Model) -> ModelOut:
     number = select(func.count()).where(Model.project_id == model.project_id, Model.id <= model.id)
-    return _record(model, session.execute(number).scalar_one(), _promoted_ids(session, model.project_id))
+    return _record(model, session.execute(number).scalar_one(), _promoted(session, model.project_id))
 
 
-def _record(model: Model, number: int, promoted_ids: set[int]) -> ModelOut:
+def _record(model: Model, number: int, promoted: dict[int, bool]) -> ModelOut:
     return ModelOut(
         id=model.id,
         project_id=model.project_id,
@@ -105,6 +113,7 @@ def _record(model: Model, number: int, promoted_ids: set[int]) -> ModelOut:
         preset=model.preset,
         classes=model_classes(model),
         report=model.report,
-        promoted=model.id in promoted_ids,
+        promoted=model.id in promoted,
+        can_roll_back=promoted.get(model.id, False),
         created_at=model.created_at,
     )

@@ -111,7 +111,7 @@ def skip_image(image: MemberImage, user: CurrentUser, database: DatabaseDep) -> 
     """Take an image that is not finished out of the queue. Its labels stay, and a save brings it back."""
     with database.write() as session:
         image = locked(session, image)
-        if image.state in ("unlabelled", "started"):
+        if image.state in ("unlabelled", "started", "returned"):
             image.state = "skipped"
         release_lease(image, user.id)
         return describe_image(session, image)
