@@ -25,7 +25,7 @@ def test_outlines_follow_the_edges_of_the_full_size_image(monkeypatch):
 
     def errors():
         return np.count_nonzero(
-            inference.label_pixels(Head(2), cells, pixels, size, lambda: original) != truth
+            inference.label_pixels(Head(2, 384), cells, pixels, size, lambda: original) != truth
         )
 
     sharp = errors()
@@ -38,7 +38,7 @@ def test_windows_leave_no_seams(monkeypatch):
     size = 1000, 750
     _, original, pixels, cells = disc_scene(size, (448, 336))
     torch.manual_seed(0)
-    head = Head(2)
+    head = Head(2, 384)
     torch.nn.init.normal_(head.refiner.output.weight, std=3)
     whole = inference.label_pixels(head, cells, pixels, size, lambda: original)
     monkeypatch.setattr(inference, "WINDOW_CELLS", 7)

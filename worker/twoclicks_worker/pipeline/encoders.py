@@ -15,8 +15,8 @@ from twoclicks_core.blobs import BlobStore
 from twoclicks_core.labels import Prompt
 from twoclicks_core.masks import Rle
 from twoclicks_worker.pipeline.photo import Photo
-from twoclicks_worker.vision.geometry import PATCH, SAM_SIDE, TOKEN_WIDTH, Size, Window, sam_view
-from twoclicks_worker.vision.networks import Networks
+from twoclicks_worker.vision.geometry import PATCH, SAM_SIDE, Size, Window, sam_view
+from twoclicks_worker.vision.networks import TOKEN_WIDTHS, Networks
 from twoclicks_worker.vision.sam import prompt_to_mask
 
 EMBEDDINGS_IN_MEMORY = 6
@@ -34,19 +34,24 @@ class Encoders:
         self._embedding_ready = threading.Condition()
 
     def tokens(
-        self, photo: Photo, size: Size, windows: Sequence[Window], *, keep: bool = True
+        self, photo: Photo, size: Size, windows: Sequence[Window], network: str = "dinov2", *, keep: bool = True
     ) -> list[NDArray[np.float16]]:
-        """DINOv2 on each window of the photo at working `size`: (cells, TOKEN_WIDTH), row by row."""
+        """DINOv2 on each window of the photo at working `size`: (cells, width), row by row."""
+        return [t[1:] for t in self.all_tokens(photo, size, windows, network, keep=keep)]
+
+    def all_tokens(
+        self, photo: Photo, size: Size, windows: Sequence[Window], network: str = "dinov2", *, keep: bool = True
+    ) -> list[NDArray[np.float16]]:
         pixels = None
         results = []
         for x0, y0, x1, y1 in windows:
-            key = self._key("features", "dinov2", photo.digest, size, (x0, y0, x1, y1))
-            shape = (x1 - x0) * (y1 - y0) // PATCH**2, TOKEN_WIDTH
+            key = self._key("features", network, photo.digest, size, (x0, y0, x1, y1))
+            shape = 1 + (x1 - x0) * (y1 - y0) // PATCH**2, TOKEN_WIDTHS[network]
             content = self._cache.get(key) or b""
             # The cache is not flushed to disk, so a power cut can leave a file short.
             if len(content) != 2 * shape[0] * shape[1]:
                 pixels = photo.pixels(size) if pixels is None else pixels
-                content = self.networks["dinov2"](pixels[y0:y1, x0:x1])[0].astype(np.float16).tobytes()
+                content = self.networks[network](pixels[y0:y1, x0:x1])[0].astype(np.float16).tobytes()
                 if keep:
                     self._cache.put(key, content, durable=False)
             results.append(np.frombuffer(content, np.float16).reshape(shape))

@@ -46,7 +46,7 @@ class Model:
         try:
             with safe_open(path, "pt") as file:
                 info = ModelInfo.model_validate_json((file.metadata() or {}).get("twoclicks", ""))
-                head = Head(len(info.classes) + 1)
+                head = Head(len(info.classes) + 1, 384)
                 head.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
         except (OSError, SafetensorError, ValueError, RuntimeError) as error:
             cause = "does not exist" if not path.exists() else "is not a model that this version can read"

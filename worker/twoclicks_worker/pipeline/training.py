@@ -112,7 +112,7 @@ def _usable(examples: Sequence[Example], method: Method) -> tuple[list[Example],
 
 def new_head(classes: int, seed: int, device: str) -> Head:
     torch.manual_seed(seed)
-    return Head(classes + 1).to(device)
+    return Head(classes + 1, 384).to(device)
 
 
 def read_tiles(

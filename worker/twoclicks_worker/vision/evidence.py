@@ -136,7 +136,7 @@ class EvidenceBuilder:
         for stroke in strokes:
             index = 0 if stroke.class_id is None else self._indices.get(stroke.class_id, UNPAINTED)
             points = np.floor(np.array([stroke.points[0], *stroke.points]) * zoom).astype(np.int32)
-            width = int(np.clip(round(2 * stroke.radius * zoom.mean()), 1, 2 * max(self._size)))
+            width = int(np.clip(round(2 * stroke.radius * zoom.mean()), 1, min(3 * max(self._size), 32767)))
             cv2.polylines(painting, [points], False, (UNPAINTED if stroke.erase else index,), width)
         return painting
 

@@ -20,14 +20,14 @@ from twoclicks_core.samples import scene
 from twoclicks_worker.vision.geometry import PATCH, SAM_SIDE, TILE
 from twoclicks_worker.vision.networks import OnnxNetwork, onnx_path
 from twoclicks_worker.vision.pretrained import Dinov2, SamDecoder, SamEncoder
-from twoclicks_worker.vision.weights import DINOV2
+from twoclicks_worker.vision.weights import SAM
 
 MIN_COSINE = 0.97
 
 
-def export_dinov2(folder: Path) -> None:
+def export_dinov2(folder: Path, name: str) -> None:
     image = np.array(scene(0).image.resize((TILE, TILE - 8 * PATCH)))
-    _export(Dinov2(folder), folder, "dinov2", [image], [{0: Dim.DYNAMIC, 1: Dim.DYNAMIC}])
+    _export(Dinov2(folder), folder, name, [image], [{0: Dim.DYNAMIC, 1: Dim.DYNAMIC}])
 
 
 def export_sam(folder: Path) -> None:
@@ -90,4 +90,7 @@ def _cosine(first: np.ndarray, second: np.ndarray) -> float:
 
 if __name__ == "__main__":
     weights_folder = Path(sys.argv[1])
-    (export_dinov2 if weights_folder.name == DINOV2.name else export_sam)(weights_folder)
+    if weights_folder.name == SAM.name:
+        export_sam(weights_folder)
+    else:
+        export_dinov2(weights_folder, sys.argv[2])

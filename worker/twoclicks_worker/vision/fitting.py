@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from twoclicks_worker.vision.geometry import PATCH, TOKEN_WIDTH, mirrored
+from twoclicks_worker.vision.geometry import PATCH, mirrored
 from twoclicks_worker.vision.head import HALO, Head, TokenClassifier
 from twoclicks_worker.vision.losses import evidence_loss
 from twoclicks_worker.vision.samples import Tile, TokenSamples, count_by_cell
@@ -24,19 +24,10 @@ def fit_classifier(
     classifier: TokenClassifier, samples: TokenSamples, steps: int, random: np.random.Generator
 ) -> Iterator[float]:
     device = classifier.mean.device
-    spread = samples.tokens[:: 1 + len(samples.tokens) // 10_000].astype(np.float32)
-    classifier.mean.copy_(torch.from_numpy(spread.mean(0)))
-    # The floor keeps a handful of alike tokens from blowing up the noise between them.
-    classifier.deviation.copy_(torch.from_numpy(spread.std(0).clip(1)))
-    classifier.taught[1:] = torch.from_numpy(samples.known[:, 1:].sum(0) > 0)
-
-    # What is partly known is mostly background, so it shares the background's part of a batch.
-    shares = np.column_stack([samples.known[:, 0] + samples.partial, samples.known[:, 1:]])
-    shares *= samples.weights[:, None]
-    chances = (shares @ (shares.sum(0) + 1) ** -CLASS_BALANCE).astype(np.float64)
-    batches = iter(random.choice(len(chances), (steps, TOKEN_BATCH), p=chances / chances.sum()))
+    calibrate(classifier, samples)
+    batches = iter(draw_batches(samples, steps, random))
     # Drawing fresh dropout for each step would take longer than the step.
-    kept = _dropout(4 * TOKEN_BATCH, random).to(device)
+    kept = dropout(4 * TOKEN_BATCH, samples.tokens.shape[1], random).to(device)
 
     def step() -> Tensor:
         batch, first = next(batches), int(random.integers(3 * TOKEN_BATCH))
@@ -47,7 +38,7 @@ def fit_classifier(
         logits = classifier(classifier.standardise(tokens) * kept[first : first + TOKEN_BATCH])
         return evidence_loss(logits, known, partial, allowed)
 
-    return _descend(classifier.parameters(), step, steps, rate=4e-3, decay=1)
+    return descend(classifier.parameters(), step, steps, rate=4e-3, decay=1)
 
 
 def fit_refiner(
@@ -71,7 +62,7 @@ def fit_refiner(
         partial = (options > 1) & (options < allowed.shape[1])
         return evidence_loss(logits, allowed * (options == 1)[:, None], partial.float(), allowed)
 
-    return _descend(head.refiner.parameters(), step, steps, rate=1.5e-2, decay=0.01)
+    return descend(head.refiner.parameters(), step, steps, rate=1.5e-2, decay=0.01)
 
 
 class _Crops:
@@ -83,7 +74,7 @@ class _Crops:
         self._grid = rows, columns = tile.pixels.shape[0] // PATCH, tile.pixels.shape[1] // PATCH
         with torch.no_grad():
             # With dropout, the classifier errs here as it will on images that it has not seen.
-            tokens, kept = torch.tensor(tile.tokens), _dropout(1, random)
+            tokens, kept = torch.tensor(tile.tokens), dropout(1, tile.tokens.shape[1], random)
             scores = head.classifier.classify_tile(tokens.to(head.device), kept.to(head.device))
         self._scores = scores.cpu().numpy()
         counts = count_by_cell(tile.evidence)
@@ -115,11 +106,29 @@ class _Crops:
         return self._pixels.take(y, 0).take(x, 1), self._tile.tokens[cells], self._scores[cells], allowed
 
 
-def _dropout(rows: int, random: np.random.Generator) -> Tensor:
-    return torch.from_numpy(random.random((rows, TOKEN_WIDTH)) > DROPOUT) / (1 - DROPOUT)
+def calibrate(classifier: TokenClassifier, samples: TokenSamples) -> None:
+    """Sets how the classifier standardises tokens, and which classes it may give."""
+    spread = samples.tokens[:: 1 + len(samples.tokens) // 10_000].astype(np.float32)
+    classifier.mean.copy_(torch.from_numpy(spread.mean(0)))
+    # The floor keeps a handful of alike tokens from blowing up the noise between them.
+    classifier.deviation.copy_(torch.from_numpy(spread.std(0).clip(1)))
+    classifier.taught[1:] = torch.from_numpy(samples.known[:, 1:].sum(0) > 0)
 
 
-def _descend(
+def draw_batches(samples: TokenSamples, steps: int, random: np.random.Generator) -> np.ndarray:
+    """Rows of the samples, (steps, TOKEN_BATCH), with rare classes drawn more often."""
+    # What is partly known is mostly background, so it shares the background's part of a batch.
+    shares = np.column_stack([samples.known[:, 0] + samples.partial, samples.known[:, 1:]])
+    shares *= samples.weights[:, None]
+    chances = (shares @ (shares.sum(0) + 1) ** -CLASS_BALANCE).astype(np.float64)
+    return random.choice(len(chances), (steps, TOKEN_BATCH), p=chances / chances.sum())
+
+
+def dropout(rows: int, width: int, random: np.random.Generator) -> Tensor:
+    return torch.from_numpy(random.random((rows, width)) > DROPOUT) / (1 - DROPOUT)
+
+
+def descend(
     parameters: Iterable[Tensor], step: Callable[[], Tensor], steps: int, *, rate: float, decay: float
 ) -> Iterator[float]:
     optimiser = torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)

@@ -16,7 +16,6 @@ Window = tuple[int, int, int, int]
 
 PATCH = 14
 """Pixels on the side of one DINOv2 token."""
-TOKEN_WIDTH = 384
 TILE = 32 * PATCH
 """The longest side that DINOv2 is given at once. Attention makes a larger one cost more for each pixel."""
 TILE_OVERLAP = 2 * PATCH

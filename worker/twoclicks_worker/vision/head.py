@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from twoclicks_worker.vision.geometry import PATCH, TOKEN_WIDTH
+from twoclicks_worker.vision.geometry import PATCH
 
 HIDDEN = 256
 CONTEXT = 16
@@ -14,15 +14,15 @@ HALO = 2
 
 
 class TokenClassifier(nn.Module):
-    """float (..., TOKEN_WIDTH) to (..., classes) logits."""
+    """float (..., width) to (..., classes) logits."""
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, width: int) -> None:
         super().__init__()
-        self.mean = nn.Buffer(torch.zeros(TOKEN_WIDTH))
-        self.deviation = nn.Buffer(torch.ones(TOKEN_WIDTH))
+        self.mean = nn.Buffer(torch.zeros(width))
+        self.deviation = nn.Buffer(torch.ones(width))
         self.taught = nn.Buffer(torch.ones(classes, dtype=torch.bool))
         """A class that had no example is never given."""
-        self.hidden = nn.Linear(TOKEN_WIDTH, HIDDEN)
+        self.hidden = nn.Linear(width, HIDDEN)
         self.output = nn.Linear(HIDDEN, classes)
 
     def standardise(self, tokens: Tensor) -> Tensor:
@@ -46,9 +46,9 @@ class Refiner(nn.Module):
     Untrained, it is a joint bilateral upsampler, which is what the live model uses.
     """
 
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, width: int) -> None:
         super().__init__()
-        self.context = nn.Linear(TOKEN_WIDTH, CONTEXT)
+        self.context = nn.Linear(width, CONTEXT)
         self.class_context = nn.Linear(classes, CONTEXT, bias=False)
         self.shallow = nn.Sequential(
             nn.Conv2d(6, SHALLOW, 3, padding=1),
@@ -120,11 +120,11 @@ class Refiner(nn.Module):
 
 
 class Head(nn.Module):
-    def __init__(self, classes: int) -> None:
-        """`classes` counts the background."""
+    def __init__(self, classes: int, width: int) -> None:
+        """`classes` counts the background, and `width` is that of a token."""
         super().__init__()
-        self.classifier = TokenClassifier(classes)
-        self.refiner = Refiner(classes)
+        self.classifier = TokenClassifier(classes, width)
+        self.refiner = Refiner(classes, width)
 
     @property
     def device(self) -> torch.device:

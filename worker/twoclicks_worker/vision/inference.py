@@ -26,7 +26,7 @@ def describe_cells(
 ) -> tuple[Tensor, Tensor]:
     """Class scores (rows, columns, classes) and context (rows, columns, CONTEXT) of a whole image.
 
-    `tokens` is (cells, TOKEN_WIDTH) for each of the windows, which fade into each other where they overlap.
+    `tokens` is (cells, width) for each of the windows, which fade into each other where they overlap.
     """
     rows, columns = windows[-1][3] // PATCH, windows[-1][2] // PATCH
     classes = head.classifier.output.out_features

@@ -15,11 +15,14 @@ from filelock import FileLock, Timeout
 from twoclicks_core.errors import UnavailableError
 from twoclicks_core.settings import Settings
 from twoclicks_worker.vision.progress import Progress
-from twoclicks_worker.vision.weights import DINOV2, SAM
+from twoclicks_worker.vision.weights import DINOV2, DINOV2_BASE, SAM
 
 Network = Callable[..., list[np.ndarray]]
 
-WEIGHTS = {"sam-encoder": SAM, "sam-decoder": SAM, "dinov2": DINOV2}
+WEIGHTS = {"sam-encoder": SAM, "sam-decoder": SAM, "dinov2": DINOV2, "dinov2-base": DINOV2_BASE}
+EVERYDAY = ("sam-encoder", "sam-decoder", "dinov2")
+"""What the editor and the default preset need."""
+TOKEN_WIDTHS = {"dinov2": 384, "dinov2-base": 768}
 EXPORT_VERSION = 1
 """Raised whenever a module in `pretrained` computes something else."""
 
@@ -140,7 +143,7 @@ class Networks:
         title, folder = WEIGHTS[name].title, self._folder(name)
         phase = f"Tuning {title} for this machine"
         self._progress.report(phase, 0, 1)
-        command = [sys.executable, "-P", "-m", "twoclicks_worker.vision.export", str(folder)]
+        command = [sys.executable, "-P", "-m", "twoclicks_worker.vision.export", str(folder), name]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         precision = self._find_precision(name)
         if precision is None:

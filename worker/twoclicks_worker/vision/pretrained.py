@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import Dinov2Model, Sam2Model
+from transformers import AutoModel, Sam2Model
 from transformers.utils import logging
 
 from twoclicks_worker.vision.geometry import SAM_SIDE
@@ -28,12 +28,12 @@ class Normalise(nn.Module):
 
 
 class Dinov2(nn.Module):
-    """uint8 (h, w, 3), in whole patches, to float (patches, 384), row by row."""
+    """uint8 (h, w, 3), in whole patches, to float (1 + patches, width): the class token, then row by row."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
         self.normalise = Normalise()
-        self.model = Dinov2Model.from_pretrained(folder, local_files_only=True)
+        self.model = AutoModel.from_pretrained(folder, local_files_only=True)
 
     def forward(self, image: Tensor) -> tuple[Tensor]:
         # The library's own embedding step branches on the image's size, which an export would fix.
@@ -48,10 +48,12 @@ class Dinov2(nn.Module):
         )
         positions = torch.einsum("xj,yjc->yxc", across, torch.einsum("yi,ijc->yjc", down, positions))
         class_token = embeddings.cls_token + embeddings.position_embeddings[:, :1]
-        tokens = torch.cat([class_token, (patches.permute(0, 2, 3, 1) + positions).flatten(1, 2)], 1)
+        registers = getattr(embeddings, "register_tokens", class_token[:, :0])
+        cells = (patches.permute(0, 2, 3, 1) + positions).flatten(1, 2)
+        tokens = torch.cat([registers, class_token, cells], 1)
         for layer in self.model.encoder.layer:
             tokens = layer(tokens)
-        return (self.model.layernorm(tokens)[0, 1:],)
+        return (self.model.layernorm(tokens)[0, registers.shape[1] :],)
 
 
 def _load_sam(folder: Path) -> Sam2Model:
@@ -112,4 +114,4 @@ class SamDecoder(nn.Module):
         return logits, decoder.iou_prediction_head(tokens[0, 0, 1])
 
 
-MODULES = {"dinov2": Dinov2, "sam-encoder": SamEncoder, "sam-decoder": SamDecoder}
+MODULES = {"dinov2": Dinov2, "dinov2-base": Dinov2, "sam-encoder": SamEncoder, "sam-decoder": SamDecoder}

@@ -16,7 +16,7 @@ class Tile:
     """One window of an image at its working size."""
 
     tokens: NDArray[np.float16]
-    """(cells, TOKEN_WIDTH), row by row"""
+    """(cells, width), row by row"""
     evidence: Evidence
     pixels: NDArray[np.uint8] | None = None
     """RGB (h, w, 3), for the tiles that the refiner trains on."""

@@ -58,4 +58,7 @@ class Weights:
 
 
 DINOV2 = Weights("DINOv2", "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
+DINOV2_BASE = Weights(
+    "DINOv2 base", "facebook/dinov2-with-registers-base", "a1d738ccfa7ae170945f210395d99dde8adb1805"
+)
 SAM = Weights("SAM 2.1", "facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5")
