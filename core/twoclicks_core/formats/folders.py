@@ -5,6 +5,7 @@ from collections.abc import Iterator, Set
 from pathlib import Path, PurePosixPath
 
 from twoclicks_core.errors import InputError
+from twoclicks_core.images import SUFFIXES
 
 
 def walk(folder: Path, suffixes: Set[str]) -> Iterator[Path]:
@@ -37,13 +38,16 @@ def child(folder: Path, *names: str) -> Path:
     return folder
 
 
-def read_lines(path: Path) -> list[str]:
-    """The lines of a text file that are not empty, stripped."""
+def read_text(path: Path) -> str:
     try:
-        lines = path.read_text("utf-8-sig").splitlines()
+        return path.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    return [line.strip() for line in lines if line.strip()]
+
+
+def read_lines(path: Path) -> list[str]:
+    """The lines of a text file that are not empty, stripped."""
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
 
 class Stems:
@@ -53,7 +57,7 @@ class Stems:
         self._files = files
         self._by_stem = defaultdict(list)
         for key in files:
-            self._by_stem[PurePosixPath(key).name].append(key)
+            self._by_stem[PurePosixPath(key).name.casefold()].append(key)
 
     def match(self, others: dict[str, Path]) -> dict[str, Path]:
         """`others` by the key of the file that each belongs to. One with that very path wins."""
@@ -64,11 +68,18 @@ class Stems:
                 matched[key] = path
         return matched
 
+    def find_image(self, text: str) -> str | None:
+        """As `find`, for a name as people write it in a list: with either slash, and perhaps its ending."""
+        name = PurePosixPath(text.replace("\\", "/"))
+        return self.find(str(name.with_suffix("") if name.suffix.lower() in SUFFIXES else name))
+
     def find(self, name: str) -> str | None:
         """The key in `files` for a relative path without its suffix."""
         if name in self._files:
             return name
-        keys = self._by_stem.get(PurePosixPath(name).name, [])
+        stem = PurePosixPath(name).name
+        keys = self._by_stem.get(stem.casefold(), [])
+        keys = [key for key in keys if PurePosixPath(key).name == stem] or keys
         if len(keys) > 1:
             raise InputError(
                 f"{name} could mean {keys[0]} or {keys[1]}. Give it the same folders as its image."

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 from defusedxml import DefusedXmlException, ElementTree
@@ -15,10 +15,12 @@ from twoclicks_core.errors import InputError
 from twoclicks_core.examples import Example
 from twoclicks_core.formats.folders import Stems, child, find_files, read_lines
 from twoclicks_core.formats.index_png import write_indices
+from twoclicks_core.formats.tags_csv import read_tags
 from twoclicks_core.images import SUFFIXES, upright_size
 from twoclicks_core.labels import Box, Kind, Labels, Rectangle, clip_box, naming
 
 HELD_BACK_SPLITS = {"val", "valid", "validation", "test"}
+_TAGS = "tags.csv"
 _FOLDERS: dict[Kind, tuple[str, str]] = {
     "boxes": ("Annotations", ".xml"),
     "masks": ("SegmentationClass", ".png"),
@@ -38,8 +40,6 @@ def read_voc(root: Path, kinds: Collection[Kind], split: str | None, *, hold_bac
 
     With no split named, that is every image or, with `hold_back`, those outside the val and test splits.
     """
-    if not any(kind in _FOLDERS for kind in kinds):
-        raise InputError("Tags alone cannot train a model. Use boxes, masks or scribbles.")
     images = find_files(child(root, "JPEGImages"), SUFFIXES)
     if not images:
         raise InputError(f"{root} has no images under JPEGImages. Give a folder in the VOC layout.")
@@ -56,46 +56,51 @@ def read_voc(root: Path, kinds: Collection[Kind], split: str | None, *, hold_bac
         kind: stems.match(find_files(child(root, folder), {suffix})) if kind in kinds else {}
         for kind, (folder, suffix) in _FOLDERS.items()
     }
-    labelled = [key for key in images if key in chosen and any(key in found for found in files.values())]
+    objects = {key: _read_objects(path) for key, path in files["boxes"].items() if key in chosen}
+    used = {name.casefold(): name for found in objects.values() for name, _ in found}
+    tags = _read_tags(root, stems, used.values()) if "tags" in kinds else {}
+    used |= {name.casefold(): name for key, found in tags.items() if key in chosen for name in found}
+    sources: list[Container[str]] = [tags, *files.values()]
+    labelled = [key for key in images if key in chosen and any(key in source for source in sources)]
     if not labelled:
-        wanted = " or ".join(f"{_FOLDERS[kind][0]}/" for kind in kinds if kind in _FOLDERS)
-        raise InputError(f"None of the chosen images in {root} has labels. Put them under {wanted}.")
-    objects = {key: _read_objects(files["boxes"][key]) for key in labelled if key in files["boxes"]}
-    boxed = {name.casefold(): name for found in objects.values() for name, _ in found}
-    names = read_classes(root, boxed)
+        wanted = " or ".join(f"{_FOLDERS[kind][0]}/" if kind in _FOLDERS else _TAGS for kind in kinds)
+        raise InputError(f"None of the chosen images in {root} has labels. Put them in {wanted}.")
+    names = read_classes(root, used)
     if names is None:
         if files["masks"] or files["scribbles"]:
             raise InputError(
                 f"{root} has no classes.txt to name its masks' indices. List them, background first."
             )
-        names = sorted(boxed.values())
+        names = sorted(used.values())
     ids = {name.casefold(): index for index, name in enumerate(names, 1)}
 
     examples = []
     for key in labelled:
         with naming(str(images[key])):
             size = upright_size(images[key])
-        labels = Labels(done=key in objects)
+        masks, scribbles = files["masks"].get(key), files["scribbles"].get(key)
+        labels = Labels(tags=[ids[name.casefold()] for name in tags.get(key, [])])
+        # An empty row says "nothing here", which must not make background of all that strokes leave out.
+        labels.done = key in objects or bool(labels.tags) or (key in tags and not scribbles)
         for number, (name, box) in enumerate(objects.get(key, []), 1):
             with naming(f"{files['boxes'][key]}, object {number}"):
                 if name.casefold() not in ids:
                     raise InputError(f"The class {name!r} is unknown. Add it to classes.txt.")
                 labels.boxes.append(Box(class_id=ids[name.casefold()], box=clip_box(box, *size)))
-        masks, scribbles = files["masks"].get(key), files["scribbles"].get(key)
         examples.append(Example(key + images[key].suffix, images[key], size, labels, None, masks, scribbles))
     return Dataset(dict(enumerate(names, 1)), examples)
 
 
-def read_classes(folder: Path, boxed: Container[str] = ()) -> list[str] | None:
+def read_classes(folder: Path, used: Container[str] = ()) -> list[str] | None:
     """The names in the folder's classes.txt, without the background.
 
-    That is the first line, whatever its name, unless it is among the case-folded names of `boxed` objects.
+    That is the first line, whatever its name, unless it is among the `used` names, case-folded.
     """
     path = child(folder, "classes.txt")
     if not path.is_file():
         return None
     names = read_lines(path)
-    if names and names[0].casefold() not in boxed:
+    if names and names[0].casefold() not in used:
         del names[0]
     if not names or len({name.casefold() for name in names}) < len(names):
         raise InputError(f"{path} is empty or repeats a name. List each class once, background first.")
@@ -144,11 +149,16 @@ def read_split(root: Path, split: str, stems: Stems) -> set[str]:
 
 def read_list(path: Path, stems: Stems) -> dict[str, str | None]:
     """Each line of a split's file, and the key of the file that it names."""
-    names = {line: PurePosixPath(line.replace("\\", "/")) for line in read_lines(path)}
-    return {
-        line: stems.find(str(name.with_suffix("") if name.suffix.lower() in SUFFIXES else name))
-        for line, name in names.items()
-    }
+    return {line: stems.find_image(line) for line in read_lines(path)}
+
+
+def _read_tags(root: Path, stems: Stems, boxed: Iterable[str]) -> dict[str, list[str]]:
+    path, classes = child(root, _TAGS), child(root, "classes.txt")
+    if not path.is_file():
+        return {}
+    return read_tags(
+        path, stems, read_lines(classes) if classes.is_file() else boxed, closed=classes.is_file()
+    )
 
 
 def _read_objects(path: Path) -> list[tuple[str, Rectangle]]:

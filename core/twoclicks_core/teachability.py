@@ -1,0 +1,190 @@
+"""Where labels cannot teach a method, and what to add. It reads no image, so it can run before training."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from twoclicks_core.examples import Example
+from twoclicks_core.formats.index_png import VOID, read_indices
+from twoclicks_core.labels import Box, DoneRegion, Labels, Scribble, TrueMask
+from twoclicks_core.masks import Rle
+from twoclicks_core.recipes import Method
+
+_NAMED = 5
+"""A message names this many classes, and counts the rest."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    text: str
+    blocking: bool
+    """Nothing at all can be learnt. Otherwise it is a warning."""
+
+
+def find_problems(examples: Iterable[Example], classes: dict[int, str], method: Method) -> list[Problem]:
+    """`classes` has the names by id, in the order of the indices in the examples' PNG files."""
+    usable = [kept for example in examples if (kept := example.only(method.kinds))]
+    if not usable:
+        kinds = _join(method.kinds, "or")
+        return [Problem(f"No image has {kinds}, which the method {method.name} learns from. Add some.", True)]
+    seen = _Seen(list(classes))
+    for number, example in enumerate(usable):
+        seen.add_labels(number, example.labels)
+    # Files are opened last, and only while they can change the answer.
+    for example in usable:
+        if seen.background and len(seen.drawn) == len(classes):
+            break
+        seen.add_painting(example)
+    if not seen.drawn and not seen.tagged:
+        return [Problem("No label shows an object. Label a few objects of each class.", True)]
+
+    problems = [*_tag_problems(seen, classes), *_background_problems(seen, method)]
+    if missing := [name for key, name in classes.items() if key not in seen.drawn and key not in seen.tagged]:
+        them = "it" if len(missing) == 1 else "them"
+        text = f"Nothing is labelled {_join(missing, 'or')}, so the model will not find {them}."
+        problems.append(Problem(f"{text} Add {_join(method.kinds, 'or')} of {them}.", False))
+    if method.loss == "label-uncertainty":
+        problems += _uncertainty_problems(usable, method)
+    return sorted(problems, key=lambda problem: not problem.blocking)
+
+
+def summarise(labels: Labels) -> Labels:
+    """Labels in which `find_problems` finds the same, but with no geometry and one shape for each class.
+
+    Many images have equal summaries, and one of those is as good as all of them.
+    """
+    dot = (0, 0, 1, 1)
+    strokes = {(stroke.class_id, stroke.erase) for stroke in labels.scribbles}
+    return Labels(
+        boxes=[Box(class_id=key, box=dot) for key in sorted({box.class_id for box in labels.boxes})],
+        masks=[
+            TrueMask(class_id=key, rle=Rle(size=(1, 1), counts="01"))
+            for key in sorted({mask.class_id for mask in labels.masks})
+        ],
+        scribbles=[
+            Scribble(class_id=key, points=[(0, 0)], erase=erase) for key, erase in sorted(strokes, key=str)
+        ],
+        tags=sorted(labels.tags),
+        done=labels.done,
+        done_class_ids=labels.done_class_ids,
+        done_regions=[DoneRegion(box=dot)] if labels.done_regions else [],
+    )
+
+
+@dataclass
+class _Seen:
+    """What the labels show, of these classes only."""
+
+    class_ids: list[int]
+    drawn: set[int] = field(default_factory=set)
+    tagged: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))
+    """The numbers of the images that have each tag."""
+    ruled_out: set[int] = field(default_factory=set)
+    """The classes that some image is known to lack."""
+    background: bool = False
+    boxes: bool = False
+    any_done: bool = False
+
+    def add_labels(self, number: int, labels: Labels) -> None:
+        strokes = {stroke.class_id for stroke in labels.scribbles if not stroke.erase}
+        boxed = {box.class_id for box in labels.boxes}.intersection(self.class_ids)
+        shaped = {key for key in strokes if key is not None} | boxed | {m.class_id for m in labels.masks}
+        self.drawn |= shaped.intersection(self.class_ids)
+        self.boxes |= bool(boxed)
+        for key in set(labels.tags).intersection(self.class_ids):
+            self.tagged[key].append(number)
+        complete = set(labels.complete_kinds) - {"scribbles"}
+        if complete:
+            self.any_done = True
+            promised = self.class_ids if labels.done_class_ids is None else labels.done_class_ids
+            self.ruled_out |= set(promised) - labels.class_ids
+        self.background |= bool(complete - {"tags"} or labels.done_regions or None in strokes)
+
+    def add_painting(self, example: Example) -> None:
+        if path := example.mask_map or example.scribble_map:
+            indices = read_indices(path, example.size, len(self.class_ids))
+            present = np.flatnonzero(np.bincount(indices[indices != VOID])).tolist()
+            painted = {self.class_ids[index - 1] for index in present if index}
+            self.drawn |= painted
+            self.background |= 0 in present
+            if example.mask_map:
+                self.ruled_out |= set(self.class_ids) - painted
+
+    @property
+    def only_tagged(self) -> list[int]:
+        return [key for key in self.class_ids if key in self.tagged and key not in self.drawn]
+
+    @property
+    def contrasted(self) -> Set[int]:
+        """The tags that can teach: each is on some image, and known not to be on another."""
+        return self.tagged.keys() & self.ruled_out
+
+
+def _tag_problems(seen: _Seen, classes: dict[int, str]) -> Iterator[Problem]:
+    blocking = not seen.drawn and not seen.contrasted
+    if stuck := [classes[key] for key in seen.only_tagged if key not in seen.ruled_out]:
+        yield Problem(_uncontrasted(stuck, seen.any_done), blocking)
+    groups = defaultdict(list)
+    for key in seen.only_tagged:
+        if key in seen.ruled_out:
+            groups[tuple(seen.tagged[key])].append(classes[key])
+    if twins := [names for names in groups.values() if len(names) > 1]:
+        others = f" Other groups like this: {len(twins) - 1}." if len(twins) > 1 else ""
+        yield Problem(
+            f"{_join(twins[0], 'and')} are always tagged together, so nothing tells them apart. "
+            f"Tag an image that has only one of them, or draw a box or a stroke on each.{others}",
+            False,
+        )
+
+
+def _uncontrasted(names: Sequence[str], any_done: bool) -> str:
+    if not any_done:
+        return (
+            f"No image is marked as done, so no image is known to lack {_join(names, 'or')}. "
+            "Mark each image as done once it has all its tags."
+        )
+    verb, them = ("is", "it") if len(names) == 1 else ("are", "them")
+    return (
+        f"{_join(names, 'and')} {verb} tagged on every image that is done, so nothing shows where to look. "
+        f"Mark some images without {them} as done, or draw a box or a stroke on {them}."
+    )
+
+
+def _background_problems(seen: _Seen, method: Method) -> Iterator[Problem]:
+    if seen.background or seen.contrasted or not seen.drawn:
+        return
+    fixes = ["draw a background stroke"] if "scribbles" in method.kinds else []
+    if shapes := [kind for kind in method.kinds if kind in ("boxes", "masks")]:
+        fixes.append(f"mark an image with {_join(shapes, 'or')} as done")
+    fix = f"{', or '.join(fixes).capitalize()}."
+    if seen.boxes and method.box_masks != "filled":
+        text = "Only the corners of boxes show what the background looks like, so expect false objects."
+        yield Problem(f"{text} {fix}", False)
+    elif len(seen.drawn) > 1:
+        text = "No label shows what the background looks like, so every pixel will get one of the classes."
+        yield Problem(f"{text} {fix}", False)
+    else:
+        yield Problem(f"No label shows what the background looks like. {fix}", True)
+
+
+def _uncertainty_problems(examples: Sequence[Example], method: Method) -> Iterator[Problem]:
+    if not any(example.labels.masks or example.mask_map for example in examples):
+        yield Problem(
+            f"No image has true masks, from which {method.name} learns what to doubt in a box. "
+            "Add them on about one image in five, or choose the method sam-boxes.",
+            False,
+        )
+    if not any(example.labels.boxes for example in examples):
+        yield Problem(
+            f"No image has boxes, so {method.name} has nothing to doubt. "
+            "Draw boxes on more images, or choose the method full-masks.",
+            False,
+        )
+
+
+def _join(names: Sequence[str], word: str) -> str:
+    if len(names) > _NAMED + 1:
+        names = [*names[:_NAMED], f"{len(names) - _NAMED} more"]
+    return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else names[0]
