@@ -1,5 +1,5 @@
 import "./lib/tooltip.js";
-import { ApiError, api, onSignInLapse } from "./lib/api.js";
+import { ApiError, actAs, api } from "./lib/api.js";
 import { showError } from "./lib/toast.js";
 import { signInAgain } from "./pages/sign-in.js";
 import { startRouter } from "./router.js";
@@ -19,7 +19,7 @@ for (const type of /** @type {const} */ (["dragover", "drop"])) {
 
 const { user, needs_setup } = await api("GET", "/api/auth/session");
 if (user) {
-  onSignInLapse(() => signInAgain(user));
+  actAs(user.id, () => signInAgain(user));
   document.body.append(uploadPanel());
   import("./editor/drafts.js").then(({ sendDrafts }) => sendDrafts(user));
 }

@@ -115,6 +115,26 @@ def test_deleted_images_come_back_by_undo_or_from_their_list(page, project):
     expect_tiles(page, "abcd")
 
 
+@pytest.mark.parametrize("ended_by", ["filter", "escape"])
+def test_a_slow_select_all_does_not_outlive_the_selection(page, project, ended_by):
+    held = []
+    page.route("**/images?*limit=500", lambda route: held.append(route))
+    visit(page, project)
+    expect_tiles(page, "abcd")
+    with page.expect_request("**/images?*limit=500"):
+        page.keyboard.press("Control+a")
+    if ended_by == "filter":
+        page.get_by_label("Folder", exact=True).select_option(label="town")
+        expect_tiles(page, "cd")
+    else:
+        page.keyboard.press("Escape")
+    with page.expect_request_finished(lambda request: request.url.endswith("limit=500")):
+        held[0].continue_()
+    page.get_by_label("Select town/c.png").click()
+    page.keyboard.press("Delete")
+    expect(page.get_by_text("Deleted 1 image.")).to_be_visible()
+
+
 def test_a_large_grid_holds_few_tiles_and_keeps_its_place(page, api, make_project):
     project = make_project()
     add_images(api, project, [f"{number:03}.png" for number in range(260)])

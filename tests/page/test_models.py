@@ -185,6 +185,7 @@ def test_the_curl_line_follows_promotion_and_roll_back(service, page, trained, t
         visit(page, trained, f"/models?model={model_id}")
         button(page.locator(".model-card", has_text=f"Model {number}"), "Promote").click()
         expect(page.get_by_text(f"now model {number}")).to_be_visible()
+        expect(button(page, "Roll back")).to_have_count(number - 1)
         assert served() == model_id
     button(page, "Roll back").click()
     expect(page.get_by_text("now model 1")).to_be_visible()

@@ -9,6 +9,7 @@ import { decodeRle } from "./rle.js";
 
 /** Small, so that a box just drawn never waits long behind old ones. */
 const BATCH = 4;
+const ASK_AGAIN_MS = 10_000;
 
 /** @type {(prompt: Prompt) => string} */
 const keyOf = ({ box, clicks = [] }) => `${box}|${clicks.map(({ x, y, positive }) => [x, y, positive])}`;
@@ -18,7 +19,7 @@ export class BoxMasks {
   version = 0;
   /** Why masks are late or missing. */
   problem = "";
-  /** @type {Map<string, Mask | null>} null from the request until the reply, and after a refusal */
+  /** @type {Map<string, Mask | null>} null from the request until the reply, and for a while after a failure */
   #masks = new Map();
   /** @type {Set<"selected" | "others">} */
   #busy = new Set();
@@ -59,8 +60,15 @@ export class BoxMasks {
       const masks = await this.ask(missing, signal);
       for (const [i, box] of missing.entries()) this.#masks.set(keyOf(box), masks[i]);
     } catch (error) {
-      if (signal.aborted) for (const box of missing) this.#masks.delete(keyOf(box));
-      else this.problem = `A mask could not be made. ${messageOf(error)}`;
+      const forget = () => {
+        for (const box of missing) this.#masks.delete(keyOf(box));
+        this.#sheet.changed();
+      };
+      if (signal.aborted) forget();
+      else {
+        this.problem = `A mask could not be made, and will be asked for again. ${messageOf(error)}`;
+        setTimeout(forget, ASK_AGAIN_MS);
+      }
     }
     this.#busy.delete(lane);
     this.version++;

@@ -75,7 +75,7 @@ const hasPickedBox = (w) => w.sheet.picked && !isMask(w.sheet.selection);
 function finish(w) {
   const { selection } = w.sheet;
   if (w.tool.busy?.()) w.tool.finish?.();
-  else if (isSuggestion(selection)) objects.acceptSuggestions(w, [selection]);
+  else if (isSuggestion(selection) && w.shows(selection)) objects.acceptSuggestions(w, [selection]);
   else if (isBox(selection)) objects.acceptMask(w);
   else w.sheet.select(null);
 }
@@ -132,8 +132,15 @@ const DRAWING = {
     label: "Cut instead of add",
     keys: ["X"],
     enabled: (w) => w.tool.cuts,
-    run: (w) => (w.cutting = !w.cutting),
+    run: (w) => Object.assign(w, { cutting: !w.cutting, joining: false }),
     pressed: (w) => w.cutting,
+  },
+  join: {
+    label: "Add polygons to the selection",
+    keys: ["Shift+X"],
+    enabled: (w) => w.toolName === "polygon",
+    run: (w) => Object.assign(w, { joining: !w.joining, cutting: false }),
+    pressed: (w) => w.joining,
   },
   brushSize: {
     label: "Smaller or larger brush",
@@ -214,12 +221,8 @@ const EDITING = {
   acceptAll: {
     label: "Accept all suggestions",
     keys: ["Shift+Enter"],
-    enabled: (w) => w.suggestions.length,
-    run: (w) =>
-      objects.acceptSuggestions(
-        w,
-        w.suggestions.filter((one) => w.shows(one)),
-      ),
+    enabled: (w) => w.shownSuggestions.length,
+    run: (w) => objects.acceptSuggestions(w, w.shownSuggestions),
   },
   save: { label: "Save now", keys: ["Ctrl+S"], run: (w) => w.sheet.saver.flush() },
   history: { label: "History", keys: ["Y"], icon: "history", run: (w) => showHistory(w) },
@@ -264,7 +267,7 @@ const IMAGES = {
   skip: {
     label: "Skip, and next",
     keys: ["Shift+S"],
-    enabled: (w) => !w.sheet.labels.done,
+    enabled: (w) => !w.sheet.labels.done || w.sheet.image.state === "returned",
     run: (w) => workflow.skip(w),
   },
   nothingHere: {

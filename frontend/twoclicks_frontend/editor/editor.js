@@ -3,6 +3,8 @@
 import { api } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { messageOf } from "../lib/toast.js";
+import { button } from "../lib/widgets.js";
+import { startLabelling } from "../pages/images/actions.js";
 import { attachClock } from "./clock.js";
 import { attachKeys } from "./keys.js";
 import { statusBar, toolOptions, toolRail, topBar } from "./panels/bars.js";
@@ -14,7 +16,7 @@ import { notices } from "./panels/notices.js";
 import { objectPanel } from "./panels/objects.js";
 import { attachRenderer } from "./renderer.js";
 import { Route } from "./route.js";
-import { start } from "./workflow.js";
+import { mayLeave, start } from "./workflow.js";
 import { Workspace } from "./workspace.js";
 
 /** @typedef {{projectId: number, imageId: number, query: URLSearchParams, user: import("../lib/types.js").User}} Opening */
@@ -38,6 +40,12 @@ export function mountEditor(root, opening) {
   fill(root, editor);
   build(editor, opening, lifetime.signal).catch((error) => {
     const back = h("a", { class: "button", href: `#/projects/${opening.projectId}` }, "Back to the project");
+    // Otherwise the queue would start with this image every time.
+    const order = opening.query.get("queue");
+    const skip = async () => {
+      await api("POST", `/api/images/${opening.imageId}/skip`);
+      await startLabelling({ id: opening.projectId }, `${order}`);
+    };
     fill(
       editor,
       h(
@@ -45,6 +53,7 @@ export function mountEditor(root, opening) {
         { class: "editor-waiting" },
         h("h1", {}, "This image cannot be opened"),
         h("p", {}, messageOf(error)),
+        order && button("Skip it", skip, { kind: "primary" }),
         back,
       ),
     );
@@ -62,7 +71,7 @@ async function build(editor, { imageId, query, user }, signal) {
   const route = new Route(image, query, user.id);
   const [project, sheet] = await Promise.all([
     api("GET", `/api/projects/${image.project_id}`),
-    route.move(0),
+    route.find(0),
     stylesLoaded,
   ]);
   if (signal.aborted || !sheet) return;
@@ -95,7 +104,11 @@ async function build(editor, { imageId, query, user }, signal) {
   editor.addEventListener("pointerup", ({ target }) => {
     if (target instanceof Element && target.matches(".editor-options input")) focusStage(workspace);
   });
-  editor.addEventListener("click", workspace.changed);
+  editor.addEventListener("click", (event) => {
+    if (event.target instanceof Element && event.target.closest("a") && !mayLeave(workspace))
+      event.preventDefault();
+    workspace.changed();
+  });
   attachRenderer(workspace);
   attachKeys(workspace);
   attachClock(workspace);

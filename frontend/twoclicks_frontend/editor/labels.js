@@ -86,8 +86,12 @@ export function replaced(labels, old, next) {
   };
 }
 
+/** @type {(labels: Labels) => Labels} */
+export const notDone = (labels) => ({ ...labels, done: false, done_class_ids: null });
+
 /**
  * Takes back "done" when an edit would make it promise something new: a further kind of label, or "nothing here".
+ * Complete boxes or masks already say which classes are there, so a tag beside them promises nothing new.
  * @param {Labels} before
  * @param {Labels} after
  * @returns {Labels}
@@ -97,11 +101,11 @@ export function keepPromise(before, after) {
   const kinds = ({ boxes, masks, scribbles, tags }) => [
     boxes.length + masks.length,
     scribbles.length,
-    tags.length,
+    boxes.length + masks.length + tags.length,
   ];
   const had = kinds(before);
   const widened = kinds(after).some((n, i) => n && !had[i]) || (countOf(before) && !countOf(after));
-  return before.done && widened ? { ...after, done: false, done_class_ids: null } : after;
+  return before.done && widened ? notDone(after) : after;
 }
 
 /**

@@ -33,7 +33,8 @@ export function selectedObject({ sheet: { selection } }) {
 
 /** @param {Workspace} workspace Gives the class to draw with, brought into sight, or says that there is none. */
 export function drawingClass(workspace) {
-  if (workspace.classId === null) toast("Add a class first: press C and type its name.", { error: true });
+  const verb = workspace.classes.active.length ? "Choose" : "Add";
+  if (workspace.classId === null) toast(`${verb} a class first: press C and type its name.`, { error: true });
   if (workspace.hiddenClasses.has(workspace.classId)) workspace.toggleHidden(workspace.classId);
   workspace.labelsHidden = false;
   return workspace.classId;
@@ -49,6 +50,8 @@ export function chooseClass(workspace, classId) {
   const { selection } = sheet;
   workspace.classId = classId;
   workspace.background = false;
+  // The next click starts another object, even while the last one's mask is on its way.
+  workspace.tools.click.cancel?.();
   if (workspace.toolName === "tag") toggleTag(workspace, classId);
   else if (!selection || !sheet.picked || isRegion(selection)) sheet.select(null);
   else if (isSuggestion(selection)) fixSuggestion(workspace, selection, { class_id: classId });
@@ -101,18 +104,23 @@ export function acceptSuggestions(workspace, suggestions) {
     .filter(({ box }) => area(box));
   sheet.edit(
     { ...sheet.labels, boxes: [...sheet.labels.boxes, ...boxes] },
-    { select: after(workspace, suggestions) },
+    { select: revealNext(workspace, suggestions) },
   );
 }
 
 /**
- * The suggestion to select once these are dealt with, so that one key works through them all.
+ * Gives the suggestion to select once these are dealt with, brought into sight, so that one key works through them all.
  * @param {Workspace} workspace
  * @param {Suggestion[]} settled
  */
-function after({ suggestions, sheet }, settled) {
+function revealNext(workspace, settled) {
+  const { sheet, view } = workspace;
   if (!isSuggestion(sheet.selection)) return sheet.selection;
-  return suggestions.find(({ box }) => !settled.some((other) => `${other.box}` === `${box}`)) ?? null;
+  const next = sheet.overlay
+    .suggestions(sheet.labels)
+    .find((one) => workspace.shows(one) && !settled.some(({ box }) => `${box}` === `${one.box}`));
+  if (next) view.reveal(next.box);
+  return next ?? null;
 }
 
 /**
@@ -121,9 +129,11 @@ function after({ suggestions, sheet }, settled) {
  * @param {Shape} shape
  */
 export function remove(workspace, shape) {
-  if (!isSuggestion(shape)) return workspace.sheet.replace(shape, null);
-  workspace.sheet.select(after(workspace, [shape]));
-  return workspace.sheet.overlay.dismiss(shape);
+  const { sheet } = workspace;
+  if (!isSuggestion(shape)) return sheet.replace(shape, null);
+  // The labels stay as they are, but the dismissal gets its step of undo.
+  sheet.edit(sheet.labels, { select: revealNext(workspace, [shape]) });
+  sheet.overlay.dismiss(shape);
 }
 
 /**

@@ -1,6 +1,5 @@
 /** What a model believes about one image. It is kept apart from the labels, which no reply can touch. */
 
-import { api } from "../lib/api.js";
 import { messageOf } from "../lib/toast.js";
 import { area, iou, overlap } from "./geometry.js";
 import { boundsOf, isSuggestion } from "./labels.js";
@@ -33,8 +32,10 @@ export class Overlay {
   unsure = null;
   /** @type {Suggestion[]} */
   proposed = [];
-  /** @type {{class_id: number, box: Suggestion["box"]}[]} */
+  /** @type {{class_id: number, box: Suggestion["box"]}[]} Dismissed for good. */
   dismissed = [];
+  /** @type {Overlay["dismissed"]} Dismissed on this visit. They are sent on leaving, so that undo can take them back. */
+  turnedDown = [];
   /** @type {"updating" | "current" | "unready" | "problem"} */
   state = "updating";
   note = "";
@@ -74,12 +75,11 @@ export class Overlay {
   suggestions(labels) {
     if (labels.done || !this.proposed.length) return [];
     const objects = [...labels.boxes, ...labels.masks];
+    const dismissed = [...this.dismissed, ...this.turnedDown];
     return this.proposed.filter(
       ({ box, class_id }) =>
         !objects.some((object) => answers(object, { box, class_id })) &&
-        !this.dismissed.some(
-          (other) => other.class_id === class_id && iou(box, other.box) > SAME_OBJECT_IOU,
-        ) &&
+        !dismissed.some((other) => other.class_id === class_id && iou(box, other.box) > SAME_OBJECT_IOU) &&
         !labels.done_regions.some((region) => overlap(box, region.box) > area(box) / 2),
     );
   }
@@ -93,9 +93,19 @@ export class Overlay {
   }
 
   /** @param {Suggestion} suggestion */
-  async dismiss({ class_id, box }) {
-    this.dismissed = [...this.dismissed, { class_id, box }];
-    await api("POST", `/api/images/${this.#sheet.image.id}/dismissed`, { class_id, box });
+  dismiss({ class_id, box }) {
+    this.turnedDown = [...this.turnedDown, { class_id, box }];
+  }
+
+  /** Goes on trying after the image is left. */
+  sendDismissals() {
+    const unsent = this.turnedDown.filter(
+      (one) => !this.dismissed.some(({ box }) => `${box}` === `${one.box}`),
+    );
+    this.dismissed = [...this.dismissed, ...unsent];
+    const path = `/api/images/${this.#sheet.image.id}/dismissed`;
+    for (const one of unsent)
+      patiently(["POST", path, one, { keepalive: true }], new AbortController().signal, () => {});
   }
 
   /**

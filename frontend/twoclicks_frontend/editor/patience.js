@@ -1,6 +1,7 @@
-/** Requests for a model's output, which may have to wait for weights or for a worker. */
+/** Requests that may have to wait for weights, for a worker or for the server. */
 
-import { ApiError, api } from "../lib/api.js";
+import { api, isTemporary } from "../lib/api.js";
+import { messageOf } from "../lib/toast.js";
 
 const RETRY_MS = 2000;
 
@@ -15,17 +16,17 @@ export async function pause(milliseconds, signal) {
 
 /**
  * Tries until the server can answer, or until `signal` calls it off.
- * @param {["GET" | "POST", string, unknown?]} request method, path and body
+ * @param {["GET" | "POST", string, unknown?, {keepalive: boolean}?]} request as `api` takes it
  * @param {AbortSignal} signal
  * @param {(reason: string) => void} onWait
  */
-export async function patiently([method, path, body], signal, onWait) {
+export async function patiently([method, path, body, options], signal, onWait) {
   for (;;) {
     try {
-      return await api(method, path, body, { signal });
+      return await api(method, path, body, { ...options, signal });
     } catch (error) {
-      if (!(error instanceof ApiError && [0, 429, 502, 503, 504].includes(error.status))) throw error;
-      onWait(error.message);
+      if (!isTemporary(error)) throw error;
+      onWait(messageOf(error));
       await pause(RETRY_MS, signal);
     }
   }

@@ -96,12 +96,12 @@ export class Pointer {
    * @returns {Press}
    */
   #pressAt(at, event) {
-    const { view, cutting } = this.#workspace;
+    const { view, cutting, joining } = this.#workspace;
     return {
       ...view.toImage(at),
       reach: (event?.pointerType === "touch" ? 14 : 6) / view.scale,
       cut: cutting !== Boolean(this.#press?.invert || event?.altKey),
-      shift: event?.shiftKey ?? false,
+      join: joining || Boolean(event?.shiftKey),
     };
   }
 
@@ -119,7 +119,7 @@ export class Pointer {
     const tool = button === PEN_ERASER ? workspace.tools.eraser : workspace.tool;
     const pans =
       this.grabbing || button === MIDDLE_BUTTON || (touch && (this.#penSeen || this.#held.size > 0));
-    this.#abortPress();
+    this.abortPress();
     if (!touch) this.#held.clear();
     if (touch || pans) this.#held.set(pointerId, at);
     if (pans) return;
@@ -164,12 +164,13 @@ export class Pointer {
   #up(event) {
     this.#held.delete(event.pointerId);
     if (this.#press?.id !== event.pointerId) return;
-    if (event.type === "pointercancel") return this.#abortPress();
+    if (event.type === "pointercancel") return this.abortPress();
     this.#press.tool.up?.(this.#pressAt(this.#locate(event), event));
     this.#press = null;
   }
 
-  #abortPress() {
+  /** Forgets the press under way, so that lifting the pointer does nothing. */
+  abortPress() {
     this.#press?.tool.abort?.();
     if (this.#press) this.#workspace.cursor = null;
     this.#press = null;

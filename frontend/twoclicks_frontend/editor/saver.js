@@ -41,6 +41,8 @@ export class Saver {
   /** @type {Promise<void> | null} */
   #sending = null;
   #timer = 0;
+  /** @type {(() => void)[]} */
+  #awaitingSave = [];
 
   /**
    * The saver that is still at work on this image, or one that takes up a draft left for it.
@@ -100,6 +102,11 @@ export class Saver {
     this.#sending ??= this.#send().finally(() => (this.#sending = null));
     await this.#sending;
     return this.state === "saved";
+  }
+
+  /** Sends now, and settles once the server has everything, however many tries that takes. */
+  async saved() {
+    if (!(await this.flush())) await new Promise((resolve) => this.#awaitingSave.push(() => resolve(null)));
   }
 
   /** @param {Labels | null} labels What to make current after a conflict; null leaves the other version. */
@@ -171,6 +178,7 @@ export class Saver {
     this.stored = true;
     unfinished.delete(this);
     this.#report("saved");
+    for (const resume of this.#awaitingSave.splice(0)) resume();
   }
 
   /** @param {NonNullable<Saver["conflict"]>} conflict */
@@ -205,7 +213,8 @@ export class Saver {
     const refused =
       error instanceof ApiError && error.status >= 400 && error.status < 500 && error.status !== 429;
     if (!refused || draft !== this.#draft) this.#later(RETRY_MS);
-    this.problem = refused ? error.message : "The server cannot be reached.";
+    this.problem =
+      error instanceof ApiError && error.status ? error.message : "The server cannot be reached.";
     this.#report(refused ? "refused" : "offline");
     if (refused) this.#tell(`Your changes to ${this.image.name} are not saved. ${this.problem}`);
   }

@@ -2,14 +2,14 @@
 
 import { ApiError, api } from "../lib/api.js";
 import { BoxMasks } from "./box-masks.js";
-import { countOf, isBox, keepPromise, replaced } from "./labels.js";
+import { countOf, isBox, keepPromise, notDone, replaced } from "./labels.js";
 import { Overlay } from "./overlay.js";
 import { Saver } from "./saver.js";
 
 /** @import { ImageRecord } from "../lib/types.js" */
 /** @import { Click, Labels, Shape } from "./labels.js" */
 /** @typedef {{id: number, x: number, y: number, text: string, user_name: string, created_at: string, resolved: boolean}} Comment */
-/** @typedef {{labels: Labels, selection: Shape | null}} Step */
+/** @typedef {{labels: Labels, selection: Shape | null, turnedDown: Overlay["turnedDown"]}} Step */
 
 const UNDO_STEPS = 500;
 
@@ -19,11 +19,9 @@ const UNDO_STEPS = 500;
  */
 async function loadPicture(imageId, size) {
   const response = await fetch(`/api/images/${imageId}/${size}`).catch(() => null);
-  if (!response?.ok)
-    throw new ApiError(
-      response?.status ?? 0,
-      "The image could not be loaded. Check that the server is running.",
-    );
+  if (!response) throw new ApiError(0, "The image could not be loaded. Check that the server is running.");
+  if (!response.ok)
+    throw new ApiError(response.status, `The server answered ${response.status} for its picture.`);
   return createImageBitmap(await response.blob());
 }
 
@@ -90,6 +88,7 @@ export class Sheet {
   close() {
     this.#open.abort();
     this.overlay.stop();
+    this.overlay.sendDismissals();
     this.select(null);
     this.full?.close();
     this.full = this.saver.onChange = null;
@@ -136,8 +135,18 @@ export class Sheet {
   edit(labels, { select = this.selection, run = "", verbatim = false } = {}) {
     if (!run || run !== this.#lastRun) this.past = [...this.past.slice(-UNDO_STEPS), this.#step];
     this.future = [];
-    this.#apply({ labels: verbatim ? labels : keepPromise(this.labels, labels), selection: select });
+    this.#apply({
+      ...this.#step,
+      labels: verbatim ? labels : keepPromise(this.labels, labels),
+      selection: select,
+    });
     this.#lastRun = run;
+  }
+
+  /** @param {Labels} labels The edit that Done makes, which alone ends a reviewer's return. */
+  finish(labels) {
+    this.image = { ...this.image, state: "done" };
+    this.edit(labels, { select: null, verbatim: true });
   }
 
   /**
@@ -190,7 +199,7 @@ export class Sheet {
   }
 
   get #step() {
-    return { labels: this.labels, selection: this.selection };
+    return { labels: this.labels, selection: this.selection, turnedDown: this.overlay.turnedDown };
   }
 
   /** Undoing past another person's version would drop their work without a word. */
@@ -201,14 +210,17 @@ export class Sheet {
   }
 
   /** @param {Step} step */
-  #apply({ labels, selection }) {
+  #apply({ labels, selection, turnedDown }) {
     // The mask is what the person waits for, so its request leaves before the save.
     if (isBox(selection)) this.boxMasks.want("selected", [selection]);
     this.select(selection, this.picked);
-    this.saver.save(labels);
+    this.overlay.turnedDown = turnedDown;
+    if (labels === this.labels) return;
+    // The server takes a save that is done as the answer to a return.
+    const returned = this.image.state === "returned";
+    this.saver.save(returned ? notDone(labels) : labels);
     const started = countOf(labels) + labels.done_regions.length > 0;
-    const { image } = this;
-    const undone = image.state === "returned" ? "returned" : started ? "started" : "unlabelled";
-    this.image = { ...image, state: labels.done ? "done" : undone, doubt_note: null };
+    const state = returned ? "returned" : labels.done ? "done" : started ? "started" : "unlabelled";
+    this.image = { ...this.image, state, doubt_note: null };
   }
 }

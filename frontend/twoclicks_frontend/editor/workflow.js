@@ -5,7 +5,8 @@ import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { editorLink, withQuery } from "../lib/project.js";
 import { showError, toast } from "../lib/toast.js";
-import { countOf, describe, NO_LABELS } from "./labels.js";
+import { countOf, describe, NO_LABELS, notDone } from "./labels.js";
+import { unfinished } from "./saver.js";
 import { makeTools } from "./tools/index.js";
 
 /** @import { Labels } from "./labels.js" */
@@ -24,6 +25,9 @@ const quietly = (chore) =>
     if (!(error instanceof ApiError)) throw error;
   });
 
+/** @param {import("../lib/types.js").ImageRecord} image */
+const isFinished = ({ state }) => state === "done" || state === "accepted";
+
 /** @type {(imageId: number) => Promise<unknown>} */
 const release = (imageId) =>
   quietly(api("POST", `/api/images/${imageId}/release`, undefined, { keepalive: true }));
@@ -38,10 +42,18 @@ export function start(workspace) {
   const renew = () => document.hidden || quietly(announce(workspace));
   const timers = [setInterval(renew, LEASE_RENEWAL_MS), setInterval(refreshClasses, CLASS_REFRESH_MS)];
   const releaseAhead = () => {
-    for (const image of route.queue ? route.ahead : []) release(image.id);
+    for (const image of route.queue ? route.ahead : [])
+      if (![...unfinished].some((saver) => saver.image.id === image.id)) release(image.id);
   };
   for (const chore of [renew, refreshClasses]) addEventListener("focus", chore, { signal });
-  addEventListener("pagehide", () => [release(workspace.sheet.image.id), releaseAhead()], { signal });
+  const hide = () => {
+    const { overlay, saver, image } = workspace.sheet;
+    overlay.sendDismissals();
+    if (saver.state === "saved") release(image.id);
+    releaseAhead();
+  };
+  addEventListener("pagehide", hide, { signal });
+  addEventListener("beforeunload", (event) => workspace.drawing && event.preventDefault(), { signal });
   signal.addEventListener("abort", () => {
     timers.forEach(clearInterval);
     leave(workspace, workspace.sheet);
@@ -61,6 +73,8 @@ async function announce({ sheet, route }) {
  * @param {Sheet} sheet
  */
 function enter(workspace, sheet) {
+  workspace.pointer.abortPress();
+  workspace.route.moveTo(sheet.image.id);
   workspace.sheet = sheet;
   workspace.tools = makeTools(workspace);
   workspace.hovered = null;
@@ -83,8 +97,21 @@ function enter(workspace, sheet) {
 async function leave(workspace, sheet) {
   sheet.close();
   // The lease is held until the labels are in, so that nobody is handed an image that is in fact done.
-  await sheet.saver.flush();
-  if (workspace.signal.aborted || workspace.sheet !== sheet) await release(sheet.image.id);
+  await sheet.saver.saved();
+  const { route, signal } = workspace;
+  const { id } = sheet.image;
+  if (!signal.aborted) {
+    if (workspace.sheet.image.id === id) return;
+    if (isFinished(sheet.image)) route.markFinished(id);
+    if (route.queue && route.ahead.some((image) => image.id === id)) return;
+  }
+  await release(id);
+}
+
+/** @param {Workspace} workspace Gives whether leaving the image would lose nothing, and says so if it would. */
+export function mayLeave({ drawing }) {
+  if (drawing) toast("An object is still being drawn. Finish it, or cancel it with Esc.", { error: true });
+  return !drawing;
 }
 
 /** @param {Workspace} workspace */
@@ -101,11 +128,13 @@ export function updateAddress({ project, sheet, route, modelId }) {
  * @param {1 | -1} step
  */
 export async function go(workspace, step) {
-  if (moving.has(workspace)) return;
+  if (moving.has(workspace) || !mayLeave(workspace)) return;
   moving.add(workspace);
-  const sheet = await workspace.route.move(step).finally(() => moving.delete(workspace));
+  const sheet = await workspace.route.find(step).finally(() => moving.delete(workspace));
   if (workspace.signal.aborted) return;
   if (sheet) {
+    // Drawing may have begun while the image loaded.
+    if (!mayLeave(workspace)) return;
     leave(workspace, workspace.sheet);
     return enter(workspace, sheet);
   }
@@ -124,36 +153,50 @@ export async function go(workspace, step) {
  * @param {Labels} labels
  */
 function markDone(workspace, labels) {
-  const { sheet, classes, tool } = workspace;
-  if (sheet.pendingClicks.size || tool.busy?.()) {
-    return toast("An object is still being drawn. Finish it, or cancel it with Esc.", { error: true });
-  }
+  const { sheet, classes } = workspace;
   // The promise covers the classes that the person could see, not one added a moment ago.
   const classIds = classes.active.map((one) => one.id);
   const promised =
     labels === sheet.labels && labels.done && classIds.every((id) => labels.done_class_ids?.includes(id));
-  if (!promised || sheet.image.state === "returned") {
-    sheet.edit({ ...labels, done: true, done_class_ids: classIds }, { select: null, verbatim: true });
-  }
+  if (!promised || !isFinished(sheet.image))
+    sheet.finish({ ...labels, done: true, done_class_ids: classIds });
   return go(workspace, 1);
+}
+
+/**
+ * Gives whether the person agreed, and the image and labels that they were asked about are still the open ones.
+ * @param {Workspace} workspace
+ * @param {string} meaning
+ * @param {Parameters<typeof ask>[2]} options
+ */
+async function confirmNothingHere(workspace, meaning, options) {
+  const { sheet } = workspace;
+  const { labels } = sheet;
+  if (!(await ask("Nothing here?", h("p", {}, meaning), options))) return false;
+  const unchanged = workspace.sheet === sheet && sheet.labels === labels;
+  if (!unchanged)
+    toast("The image or its labels changed meanwhile, so nothing was marked. Look again.", { error: true });
+  return unchanged;
 }
 
 /** @param {Workspace} workspace */
 export async function done(workspace) {
+  if (!mayLeave(workspace)) return;
   const { labels } = workspace.sheet;
   if (!countOf(labels) && !labels.done) {
     const meaning = "This image has no labels, so marking it done says that none of the classes is in it.";
-    if (!(await ask("Nothing here?", h("p", {}, meaning), { action: "Nothing here" }))) return;
+    if (!(await confirmNothingHere(workspace, meaning, { action: "Nothing here" }))) return;
   }
   await markDone(workspace, labels);
 }
 
 /** @param {Workspace} workspace */
 export async function nothingHere(workspace) {
+  if (!mayLeave(workspace)) return;
   const { labels } = workspace.sheet;
   if (countOf(labels)) {
-    const meaning = `This removes the image's labels (${describe({ ...labels, done: false })}). They stay in its history.`;
-    if (!(await ask("Nothing here?", h("p", {}, meaning), { action: "Remove the labels", danger: true })))
+    const meaning = `This removes the image's labels (${describe(notDone(labels))}). They stay in its history.`;
+    if (!(await confirmNothingHere(workspace, meaning, { action: "Remove the labels", danger: true })))
       return;
   }
   await markDone(workspace, NO_LABELS);
@@ -161,14 +204,16 @@ export async function nothingHere(workspace) {
 
 /** @param {Workspace} workspace */
 export function reopen({ sheet }) {
-  sheet.edit({ ...sheet.labels, done: false, done_class_ids: null });
+  sheet.edit(notDone(sheet.labels));
 }
 
 /** @param {Workspace} workspace */
 export function skip(workspace) {
+  if (!mayLeave(workspace)) return;
   const { sheet } = workspace;
+  // A save that came after the skip would bring the image back.
   sheet.saver
-    .flush()
+    .saved()
     .then(() => api("POST", `/api/images/${sheet.image.id}/skip`))
     .then((image) => sheet.refresh(image), showError);
   return go(workspace, 1);
@@ -179,6 +224,7 @@ export function skip(workspace) {
  * @param {"accept" | "return"} verdict
  */
 export async function review(workspace, verdict) {
+  if (!mayLeave(workspace)) return;
   const { sheet } = workspace;
   if (verdict === "return" && sheet.comments.every((comment) => comment.resolved)) {
     workspace.useTool("comment");

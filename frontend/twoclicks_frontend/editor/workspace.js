@@ -3,6 +3,7 @@
 import { api } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { may } from "../lib/project.js";
+import { toast } from "../lib/toast.js";
 import { Classes } from "./classes.js";
 import { overlap } from "./geometry.js";
 import { isBox, isRegion } from "./labels.js";
@@ -51,6 +52,8 @@ export class Workspace {
   background = false;
   /** Whether the mask tools cut. */
   cutting = false;
+  /** Whether polygons add to the selection. */
+  joining = false;
   labelsHidden = false;
   /** @type {Set<number | null>} */
   hiddenClasses = new Set();
@@ -85,6 +88,7 @@ export class Workspace {
         this.sheet.labels,
         this.sheet.overlay.proposed,
         this.sheet.overlay.dismissed,
+        this.sheet.overlay.turnedDown,
         this.settings.suggestions,
       ],
       () =>
@@ -99,8 +103,17 @@ export class Workspace {
     return this.tools[this.toolName];
   }
 
+  /** Whether something is half drawn or waits for its mask, and so is not in the labels yet. */
+  get drawing() {
+    return this.sheet.pendingClicks.size > 0 || Boolean(this.tool.busy?.());
+  }
+
   get canReview() {
     return may(this.project, "review");
+  }
+
+  get shownSuggestions() {
+    return this.suggestions.filter((one) => this.shows(one));
   }
 
   /** @returns {Shape[]} Everything that can be selected, in the order of the list. */
@@ -111,7 +124,7 @@ export class Workspace {
 
   /** @param {Shape | import("./labels.js").Scribble} shape */
   shows(shape) {
-    if (this.labelsHidden && !("score" in shape)) return false;
+    if ("score" in shape ? !this.settings.suggestions : this.labelsHidden) return false;
     return !("class_id" in shape && this.hiddenClasses.has(this.classes.get(shape.class_id).id));
   }
 
@@ -142,7 +155,7 @@ export class Workspace {
   useTool(name) {
     if (name !== this.toolName) this.tool.cancel?.();
     this.toolName = name;
-    this.cutting = this.background = false;
+    this.cutting = this.joining = this.background = false;
     this.hovered = null;
     if (!["select", "eraser", "comment"].includes(name)) this.lastDrawingTool = name;
     const { selection, picked } = this.sheet;
@@ -162,13 +175,24 @@ export class Workspace {
   async refreshProject() {
     /** @type {Project} */
     const project = await api("GET", `/api/projects/${this.project.id}`);
-    if (JSON.stringify(project.classes) !== JSON.stringify(this.classes.all)) {
-      this.classes = new Classes(project.classes);
-      const current = this.classes.get(this.classId);
-      this.classId = current.id && !current.archived ? current.id : (this.classes.active[0]?.id ?? null);
-    }
+    if (JSON.stringify(project.classes) !== JSON.stringify(this.classes.all))
+      this.#takeClasses(new Classes(project.classes));
     this.project = project;
     this.changed();
+  }
+
+  /** @param {Classes} classes The class being drawn with never changes without a word. */
+  #takeClasses(classes) {
+    const [was, now] = [this.classes.get(this.classId), classes.get(this.classId)];
+    if (!this.classes.active.length) this.classId = classes.active[0]?.id ?? null;
+    else if (now.archived) {
+      this.classId = null;
+      toast(`“${was.name}” has been archived. Choose another class to draw with.`, { error: true });
+    } else if (now.id !== was.id) {
+      this.classId = now.id;
+      toast(`“${was.name}” has been merged into “${now.name}”, which you now draw with.`);
+    }
+    this.classes = classes;
   }
 
   #update() {

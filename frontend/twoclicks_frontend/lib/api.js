@@ -13,12 +13,20 @@ export class ApiError extends Error {
   }
 }
 
-/** @type {(() => Promise<void>) | null} */
-let signInAgain = null;
+/** @param {unknown} error Gives whether the server is away or busy, so that asking again later may work. */
+export const isTemporary = (error) =>
+  error instanceof ApiError && [0, 429, 502, 503, 504].includes(error.status);
 
-/** @param {() => Promise<void>} handler Settles when the person has signed in again. */
-export function onSignInLapse(handler) {
-  signInAgain = handler;
+/** @type {{userId: number, signInAgain: () => Promise<void>} | null} */
+let account = null;
+
+/**
+ * Tabs share one cookie. Naming this tab's user makes the server refuse it once another has signed in.
+ * @param {number} userId
+ * @param {() => Promise<void>} signInAgain Settles when that person has signed in again.
+ */
+export function actAs(userId, signInAgain) {
+  account = { userId, signInAgain };
 }
 
 /**
@@ -30,13 +38,14 @@ export function onSignInLapse(handler) {
  * @returns {Promise<any>}
  */
 export async function api(method, path, body, options = {}) {
-  const payload =
-    body === undefined || body instanceof FormData
-      ? { body }
-      : { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+  const isRaw = body === undefined || body instanceof FormData;
+  const headers = {
+    ...(!isRaw && { "Content-Type": "application/json" }),
+    ...(account && { "X-User-Id": `${account.userId}` }),
+  };
   let response, reply;
   try {
-    response = await fetch(path, { method, ...payload, ...options });
+    response = await fetch(path, { method, headers, body: isRaw ? body : JSON.stringify(body), ...options });
     const isJson = response.status !== 204 && response.headers.get("Content-Type")?.includes("json");
     reply = isJson ? await response.json() : null;
   } catch {
@@ -44,8 +53,8 @@ export async function api(method, path, body, options = {}) {
     throw new ApiError(0, "The server cannot be reached. Check that it is running and that you are online.");
   }
   if (response.ok) return reply;
-  if (response.status === 401 && signInAgain && !path.startsWith("/api/auth/")) {
-    await signInAgain();
+  if (response.status === 401 && account && !path.startsWith("/api/auth/")) {
+    await account.signInAgain();
     return api(method, path, body, options);
   }
   throw new ApiError(

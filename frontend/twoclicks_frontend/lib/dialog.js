@@ -8,7 +8,7 @@ import { messageOf } from "./toast.js";
  * Shows a modal dialog, which leaves the document when it closes.
  * @param {string} title
  * @param {Child} content
- * @param {{wide?: boolean, closable?: boolean}} [options]
+ * @param {{wide?: boolean, closable?: boolean}} [options] One that is not closable stays until `close` is given a value.
  */
 export function openDialog(title, content, { wide = false, closable = true } = {}) {
   const close = { class: "button ghost small square", "aria-label": "Close", onclick: () => dialog.close() };
@@ -19,7 +19,8 @@ export function openDialog(title, content, { wide = false, closable = true } = {
       class: wide && "wide",
       "aria-label": title,
       closedby: !closable && "none",
-      onclose: () => dialog.remove(),
+      // Browsers without `closedby` let Esc close any dialog.
+      onclose: () => (closable || dialog.returnValue ? dialog.remove() : dialog.showModal()),
     },
     h("header", {}, h("h2", {}, title), closable && h("button", close, icon("close"))),
     h("div", { class: "stack" }, content),

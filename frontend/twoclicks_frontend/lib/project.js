@@ -1,6 +1,6 @@
 /** What several screens need to know about a project. */
 
-/** @import { ImageState, Project, Role } from "./types.js" */
+/** @import { ImageState, LabelClass, Project, Role } from "./types.js" */
 
 /** @type {Record<Role, string>} In rising order. */
 export const ROLES = {
@@ -42,9 +42,28 @@ export function may({ role }, action) {
 /** @param {Project} project */
 export const activeClasses = (project) => project.classes.filter(({ archived }) => !archived);
 
-/** @type {(project: Project, id: number) => {name: string, color: string}} */
-export const classOf = (project, id) =>
-  project.classes.find((candidate) => candidate.id === id) ?? { name: "New class", color: "#8a8c96" };
+/** @type {WeakMap<LabelClass[], Map<number, LabelClass>>} The editor asks for each shape in each frame. */
+const classIndexes = new WeakMap();
+
+/**
+ * Follows merges. A class that someone has only just added is grey until the next refresh.
+ * @param {{classes: LabelClass[]}} project
+ * @param {number} id
+ * @returns {Omit<LabelClass, "merged_into_id">}
+ */
+export function classOf({ classes }, id) {
+  if (!classIndexes.has(classes)) classIndexes.set(classes, new Map(classes.map((one) => [one.id, one])));
+  const found = classIndexes.get(classes)?.get(id);
+  if (found?.merged_into_id) return classOf({ classes }, found.merged_into_id);
+  return found ?? { id, name: "New class", color: "#8b8d98", archived: false };
+}
+
+/** @type {(project: Project, id: number) => {name: string, color: string}} A model still tells merged classes apart. */
+export function trainedClassOf(project, id) {
+  const now = classOf(project, id);
+  const merged = now.id !== id && project.classes.find((one) => one.id === id);
+  return merged ? { ...now, name: `${merged.name} (now ${now.name})` } : now;
+}
 
 /** @param {Partial<Record<ImageState, number>>} states */
 export const finishedCount = ({ done = 0, accepted = 0 }) => done + accepted;

@@ -103,6 +103,7 @@
  * @property {{id: number, name: string}[]} classes
  * @property {{images: number, seconds: number, curves: Record<string, [number, number][]>, scores: Score[], note: string | null}} report
  * @property {boolean} promoted
+ * @property {boolean} can_roll_back
  * @property {string} created_at
  */
 

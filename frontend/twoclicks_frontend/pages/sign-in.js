@@ -90,7 +90,7 @@ let pendingSignIn = null;
 export function signInAgain(user) {
   pendingSignIn ??= new Promise((resolve) => {
     const signedIn = () => {
-      dialog.close();
+      dialog.close("signed in");
       pendingSignIn = null;
       resolve();
     };

@@ -1,6 +1,6 @@
 /** Sends files in small batches. It outlives the screens, so that an upload goes on while the person labels. */
 
-import { ApiError, api } from "../lib/api.js";
+import { ApiError, api, isTemporary } from "../lib/api.js";
 
 /** @typedef {{projectId: number, name: string, file: File}} Upload */
 
@@ -142,7 +142,7 @@ export class UploadRun extends EventTarget {
       try {
         return await api("POST", path, body, { signal: this.#stop.signal });
       } catch (error) {
-        if (!(error instanceof ApiError && [0, 429, 502, 503, 504].includes(error.status))) throw error;
+        if (!isTemporary(error)) throw error;
         // To fetch, a file that has gone looks just like a server that has.
         await Promise.all(uploads.map(({ file }) => file.slice(0, 1).arrayBuffer())).catch(() => {
           throw new ApiError(0, UNREADABLE);

@@ -81,6 +81,35 @@ def test_one_click_makes_a_mask_and_enter_starts_the_next(editor):
     ]
 
 
+def test_a_class_key_starts_the_next_object_before_the_last_mask_has_come(editor, project):
+    held = []
+    editor.page.route("**/masks", lambda route: held.append(route), times=1)
+    editor.press("s")
+    editor.click((100, 100))
+    editor.press("2")
+    editor.click((500, 400))
+    expect(editor.objects).to_have_count(1)
+    answer_masks(held[0])
+    expect(editor.objects).to_have_count(2)
+    masks = {mask["class_id"]: decode(mask["rle"]) for mask in editor.saved()["masks"]}
+    apple, banana = (masks[class_id] for class_id in project["ids"][:2])
+    assert (apple[100, 100], apple[400, 500], banana[100, 100], banana[400, 500]) == (
+        True,
+        False,
+        False,
+        True,
+    )
+
+
+def test_a_polygon_is_added_to_a_mask_without_holding_a_key(editor):
+    editor.press("p")
+    editor.click((100, 100), (200, 100), (200, 200), (100, 100))
+    button(editor.page, "Add").click()
+    editor.click((400, 100), (500, 100), (500, 200), (400, 100))
+    mask = only_mask(editor)
+    assert (mask[120, 180], mask[120, 300], mask[120, 480]) == (True, False, True)
+
+
 def test_a_polygon_makes_a_mask_and_a_second_cuts_a_ring(editor):
     editor.press("p")
     editor.click((100, 100), (400, 100), (700, 50))
@@ -124,6 +153,20 @@ def test_scribbles_background_and_the_eraser(editor, project):
     assert editor.get()["class_ids"] == []
 
 
+def test_the_eraser_spares_hidden_scribbles(editor):
+    editor.press("b")
+    editor.drag((100, 100), (300, 100))
+    editor.press("2")
+    editor.drag((100, 300), (300, 300))
+    before = editor.saved()["scribbles"]
+    editor.press("Shift+H", "e", *"]]]]")
+    editor.drag((200, 50), (200, 350))
+    expect(editor.page.get_by_text("would erase a hidden scribble")).to_be_visible()
+    assert editor.saved()["scribbles"] == before
+    editor.drag((80, 100), (320, 100))
+    assert editor.saved()["scribbles"] == before[1:]
+
+
 def test_a_smaller_object_lies_on_top_in_either_order(page, api, blank_project):
     project = blank_project(images=3)
     small = {"class_id": project["ids"][0], "rle": encode(disc(400, 300, 50))}
@@ -161,6 +204,15 @@ def test_drawing_goes_on_while_the_model_warms_up(editor):
     editor.wait_for_change((200, 200), GREY)
     editor.wait_for_change((500, 200), GREY)
     expect(page.get_by_text("Downloading SAM: 43%.")).to_be_hidden()
+
+
+def test_a_mask_that_failed_is_asked_for_again(editor):
+    editor.page.clock.install()
+    editor.page.route("**/masks", lambda route: route.fulfill(status=500), times=1)
+    editor.click((100, 100), (300, 300))
+    expect(editor.page.get_by_text("A mask could not be made")).to_be_visible()
+    editor.page.clock.fast_forward(10_000)
+    editor.wait_for_change((200, 200), GREY)
 
 
 def test_a_late_mask_does_not_bring_back_what_was_deleted(editor):

@@ -39,15 +39,43 @@ def test_suggestions_are_accepted_fixed_or_dismissed(page, project):
     assert editor.saved()["revision"] == 0
     editor.press(".", "Enter")
     editor.settle()
-    with page.expect_request("**/dismissed") as dismissal:
-        editor.press("Delete")
-    assert dismissal.value.post_data_json["box"] == BOXES[1]
+    editor.press("Delete")
     editor.press("v")
     editor.drag((550, 150), (600, 200))
     boxes = editor.saved()["boxes"]
     assert [box["box"] for box in boxes] == [BOXES[0], [450, 50, 600, 200]]
     assert {box["origin"] for box in boxes} == {"suggestion"}
     expect(editor.objects).to_have_count(2)
+
+
+def test_a_dismissal_is_a_step_of_undo_and_is_sent_until_it_arrives(page, project):
+    editor = Editor(page, project["images"][0])
+    page.route("**/live", lambda route: route.fulfill(json=suggesting(project)))
+    editor.open()
+    expect(editor.objects).to_have_count(3)
+    editor.press(".", "Enter", "Delete", "Delete")
+    expect(editor.objects).to_have_count(1)
+    editor.press("Control+z")
+    expect(editor.objects).to_have_count(2)
+    assert (editor.boxes(), editor.saved()["revision"]) == (BOXES[:1], 1)
+    page.route("**/dismissed", lambda route: route.abort(), times=1)
+    with page.expect_response("**/dismissed") as reply:
+        page.get_by_role("link", name="Back to the project").click()
+    assert (reply.value.ok, reply.value.request.post_data_json["box"]) == (True, BOXES[1])
+
+
+def test_enter_accepts_only_suggestions_that_are_in_sight(page, project):
+    editor, reply = Editor(page, project["images"][0]), suggesting(project)
+    reply["suggestions"][1]["class_id"] = project["ids"][1]
+    page.route("**/live", lambda route: route.fulfill(json=reply))
+    editor.open()
+    expect(editor.objects).to_have_count(3)
+    editor.press(".", "g", "Enter", "g")
+    assert editor.boxes() == []
+    editor.press("2", "Shift+H", *"+" * 12, ".", "Enter")
+    # Zoomed in this far, the middle of the stage is in the selected box only if the view has followed it.
+    editor.press("v", "Escape", "o", "Enter", "Enter")
+    assert editor.boxes() == [BOXES[0], BOXES[2]]
 
 
 def test_late_suggestions_leave_the_persons_work_alone(page, project):

@@ -135,6 +135,52 @@ def test_classes_that_change_under_an_open_tab_cost_nothing(editor, project, api
     expect(editor.objects).to_contain_text(["quince", "banana"])
 
 
+def test_nothing_is_drawn_with_another_class_when_yours_is_archived(editor, project, api):
+    apple, _, pear = project["ids"]
+    api.patch(f"/api/classes/{apple}", json={"archived": True})
+    editor.page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(editor.page.get_by_text("“apple” has been archived")).to_be_visible()
+    draw(editor)
+    expect(editor.page.get_by_text("Choose a class first")).to_be_visible()
+    editor.press("2")
+    draw(editor, THEIRS)
+    assert editor.saved()["boxes"] == [{"class_id": pear, "box": THEIRS}]
+
+
+def test_work_is_not_saved_as_someone_who_signed_in_from_another_tab(editor, add_member, project, admin):
+    page, other = editor.page, add_member(project, "annotator").user
+    page.mouse.move(*editor.on_screen(*MINE[:2]))
+    page.mouse.down()
+    page.mouse.move(*editor.on_screen(*MINE[2:]))
+    assert page.request.post("/api/auth/login", data={"name": other["name"], "password": PASSWORD}).ok
+    page.mouse.up()
+    # As in a browser that lets Esc close any dialog.
+    dialog(page).evaluate("(dialog) => dialog.removeAttribute('closedby')")
+    editor.press("Escape")
+    dialog(page).get_by_label("Password").fill(PASSWORD)
+    editor.press("Enter")
+    assert editor.boxes() == [MINE]
+    assert [entry["user_name"] for entry in editor.get("/history")] == [admin["name"]]
+
+
+def test_a_servers_fault_is_shown_in_its_own_words(editor):
+    editor.page.route(SAVES, lambda route: route.fulfill(status=500, json={"detail": "The disk is full."}))
+    draw(editor)
+    expect(editor.page.get_by_text("The disk is full. Your changes are kept")).to_be_visible()
+    editor.page.unroute(SAVES)
+    assert editor.boxes() == [MINE]
+
+
+def test_a_long_history_comes_in_pages(editor, api):
+    for revision in range(201):
+        api.put(f"/api/images/{editor.image['id']}/labels", json={"revision": revision})
+    editor.press("y")
+    expect(editor.page.locator(".editor-version")).to_have_count(200)
+    button(editor.page, "Show older versions").click()
+    expect(editor.page.locator(".editor-version")).to_have_count(201)
+    expect(button(editor.page, "Show older versions")).to_be_hidden()
+
+
 def test_a_refused_save_says_why_and_keeps_the_draft(editor):
     editor.page.route(SAVES, lambda route: route.fulfill(status=422, json={"detail": "Too many boxes."}))
     draw(editor)

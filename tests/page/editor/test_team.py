@@ -2,10 +2,11 @@
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.page.editor_support import Editor, put_labels
-from tests.page.support import TABLET, button, dialog
+from tests.page.support import TABLET, button, dialog, visit
 from tests.support import wait_for
 
 
@@ -47,6 +48,27 @@ def test_an_edit_never_widens_what_done_promised(editor):
     editor.press("t", "1", "2", "Control+Enter", ".", "Delete")
     labels = editor.saved()
     assert (labels["boxes"], labels["tags"], labels["done"]) == ([], [], False)
+
+
+@pytest.mark.parametrize("where", ["editor", "grid"])
+def test_a_first_tag_keeps_done_only_beside_boxes(page, api, blank_project, where):
+    project = blank_project(images=3)
+    images, apple = project["images"], project["ids"][0]
+    put_labels(api, images[0], boxes=[{"class_id": apple, "box": [10, 10, 90, 90]}], done=True)
+    put_labels(api, images[1], scribbles=[{"class_id": apple, "points": [[50, 50]]}], done=True)
+    put_labels(api, images[2], done=True)
+    if where == "grid":
+        visit(page, project)
+        for image in images:
+            page.get_by_label(f"Select {image['name']}").check()
+        page.keyboard.press("1")
+        expect(page.get_by_text("Tagged 3 images")).to_be_visible()
+    else:
+        for image in images:
+            editor = Editor(page, image).open()
+            editor.press("t", "1")
+            assert editor.saved()["tags"] == [apple]
+    assert [state_of(api, image) for image in images] == ["done", "started", "started"]
 
 
 def test_done_does_not_speak_for_a_class_added_later(editor, api, project):

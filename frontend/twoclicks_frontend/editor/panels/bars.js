@@ -119,14 +119,17 @@ export function toolOptions(workspace) {
     live(
       workspace,
       h("span", { class: "editor-current row" }),
-      () => [drawsWith().name, drawsWith().color, workspace.classId],
+      () => [drawsWith().name, drawsWith().color, workspace.classId, workspace.classes],
       () =>
         workspace.classId === null && !workspace.background
-          ? "No classes yet"
+          ? workspace.classes.active.length
+            ? "Choose a class"
+            : "No classes yet"
           : [swatch(drawsWith().color), h("span", { class: "truncate" }, drawsWith().name)],
     ),
     shownWhen(workspace, () => workspace.tool.strokes, size),
     button("background", "Background", () => workspace.toolName === "scribble"),
+    button("join", "Add", () => true),
     button("cut", "Cut", () => true),
     h("span", { class: "grow" }),
     button("finish", "Accept mask", () => isBox(selection()) && !workspace.tool.busy?.()),

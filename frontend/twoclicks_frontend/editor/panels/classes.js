@@ -34,10 +34,12 @@ export function classPanel(workspace) {
   /** @param {LabelClass} [existing] The typed name is added if there is none. */
   async function choose(existing) {
     const name = typed();
+    const { sheet } = workspace;
     const chosen = existing ?? (await api("POST", `/api/projects/${workspace.project.id}/classes`, { name }));
     if (!existing) await workspace.refreshProject();
     close();
-    chooseClass(workspace, chosen.id);
+    // Choosing can tag or relabel, which was not meant for an image that has opened since.
+    if (workspace.sheet === sheet) chooseClass(workspace, chosen.id);
   }
 
   search.addEventListener("input", () => {

@@ -15,11 +15,9 @@ export function watchConflicts(workspace) {
   const conflict = () => (workspace.sheet.saver.state === "conflict" ? workspace.sheet.saver.conflict : null);
   const offer = () => {
     const open = workspace.signal.aborted ? null : conflict();
-    if (!open) return dialog?.close();
+    if (!open) return dialog?.close("settled");
     if (dialog?.open) return;
     dialog = offerChoice(workspace, open.current, open.saved_by);
-    // Nothing saves until the choice is made, and some browsers let Esc close any dialog.
-    dialog.addEventListener("close", offer);
   };
   workspace.watch(() => [conflict()], offer);
   workspace.signal.addEventListener("abort", offer);

@@ -11,6 +11,7 @@ import { thumbnail } from "./thumbnail.js";
 /** @import { SavedLabels } from "../labels.js" */
 /** @typedef {{id: number, revision: number, user_name: string | null, created_at: string, conflict: boolean, label_count: number, done: boolean}} Entry */
 
+const PAGE_SIZE = 200;
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
 
 /**
@@ -33,8 +34,9 @@ export async function showHistory(workspace) {
   const { sheet } = workspace;
   const path = `/api/images/${sheet.image.id}/history`;
   await sheet.saver.flush();
-  /** @type {Entry[]} */
-  const entries = await api("GET", path);
+  /** @type {(offset: number) => Promise<Entry[]>} */
+  const page = (offset) => api("GET", `${path}?offset=${offset}&limit=${PAGE_SIZE}`);
+  const entries = await page(0);
   if (workspace.sheet !== sheet || document.querySelector("dialog[open]")) return;
   const current = entries.find((entry) => !entry.conflict);
   const detail = h("div", { class: "stack" });
@@ -62,7 +64,8 @@ export async function showHistory(workspace) {
     );
   }
 
-  const rows = entries.map((entry) =>
+  /** @param {Entry} entry */
+  const row = (entry) =>
     h(
       "label",
       { class: "editor-version" },
@@ -74,7 +77,21 @@ export async function showHistory(workspace) {
         onchange: () => show(entry),
       }),
       summary(entry, entry === current),
-    ),
+    );
+
+  async function showOlder() {
+    const more = await page(entries.length);
+    // Saves made meanwhile push listed entries onto the next page.
+    const unlisted = more.filter(({ id }) => id < entries[entries.length - 1].id);
+    entries.push(...unlisted);
+    older.before(...unlisted.map(row));
+    older.hidden = more.length < PAGE_SIZE;
+  }
+
+  const older = h(
+    "button",
+    { class: "button ghost small", hidden: entries.length < PAGE_SIZE, onclick: showOlder },
+    "Show older versions",
   );
   const dialog = openDialog(
     "History",
@@ -82,7 +99,7 @@ export async function showHistory(workspace) {
       ? h(
           "div",
           { class: "editor-history" },
-          h("div", { role: "radiogroup", "aria-label": "Versions" }, rows),
+          h("div", { role: "radiogroup", "aria-label": "Versions" }, entries.map(row), older),
           detail,
         )
       : h(

@@ -11,7 +11,7 @@ import { live, rowButton } from "./controls.js";
 function saveTrouble({ state, problem, stored }) {
   if (state !== "offline" && state !== "refused") return "";
   if (!stored) return `${problem} This browser has no room for a draft, so keep this tab open.`;
-  return `${problem} Your changes are kept in this browser${state === "offline" ? ", and will be sent when it is back." : "."}`;
+  return `${problem} Your changes are kept in this browser${state === "offline" ? ", and sending is tried again." : "."}`;
 }
 
 /**

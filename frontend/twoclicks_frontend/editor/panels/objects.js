@@ -183,7 +183,7 @@ export function objectPanel(workspace) {
       ? number(entries.length - workspace.suggestions.length)
       : "",
   );
-  const all = liveText(workspace, h("span"), () => `Accept ${workspace.suggestions.length} suggested`);
+  const all = liveText(workspace, h("span"), () => `Accept ${workspace.shownSuggestions.length} suggested`);
   return section(
     "Objects",
     [total, commandButton(workspace, "acceptAll", { text: all, style: "small", when: () => true })],

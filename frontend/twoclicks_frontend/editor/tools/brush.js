@@ -1,8 +1,10 @@
 /** The three brushes: scribbles, true masks, and the eraser, which serves both. */
 
+import { toast } from "../../lib/toast.js";
 import { distance } from "../geometry.js";
 import { drawingClass, selectedObject, touchUp } from "../objects.js";
 import { strokeMask } from "../raster.js";
+import { intersect } from "../rle.js";
 import { scribbleMask, withoutErased } from "../scribbles.js";
 
 /** @import { Scribble } from "../labels.js" */
@@ -119,8 +121,13 @@ export function eraserTool(workspace) {
     commit(stroke) {
       const { sheet } = workspace;
       const object = selectedObject(workspace);
-      if (object) return touchUp(workspace, object, strokeMask(stroke, sheet.image), true);
+      const patch = strokeMask(stroke, sheet.image);
+      if (object) return touchUp(workspace, object, patch, true);
       const before = sheet.labels.scribbles;
+      // An erasing stroke takes away every class under it.
+      const hidden = before.filter((one) => !one.erase && !workspace.shows(one));
+      if (hidden.some((one) => intersect(scribbleMask(one, sheet.image), patch).area))
+        return toast("That would erase a hidden scribble too. Show it first.", { error: true });
       const scribbles = withoutErased([...before, { class_id: null, ...stroke, erase: true }], sheet.image);
       const changed = scribbles.length !== before.length || scribbles.at(-1) !== before.at(-1);
       if (changed) sheet.edit({ ...sheet.labels, scribbles });

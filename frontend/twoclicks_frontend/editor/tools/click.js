@@ -28,9 +28,7 @@ export function clickTool(workspace) {
   /** @type {Attempt | null} */
   let latest = null;
   const ongoing = () =>
-    latest && (latest.shape ? latest.shape === workspace.sheet.selection : latest.waiting > 0)
-      ? latest
-      : null;
+    latest?.shape === workspace.sheet.selection && (latest.shape || latest.waiting) ? latest : null;
 
   /**
    * @param {import("../sheet.js").Sheet} sheet

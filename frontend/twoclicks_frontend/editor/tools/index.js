@@ -10,8 +10,9 @@ import { selectTool } from "./select.js";
 /** @import { Point } from "../geometry.js" */
 
 /**
- * A pointer's place in image pixels. `reach` is how near counts as a hit; `cut` is whether it takes away.
- * @typedef {Point & {reach: number, cut: boolean, shift: boolean}} Press
+ * A pointer's place in image pixels. `reach` is how near counts as a hit; `cut` is whether it takes away,
+ * and `join` whether a polygon adds to the selection.
+ * @typedef {Point & {reach: number, cut: boolean, join: boolean}} Press
  */
 
 /**

@@ -1,7 +1,7 @@
 /** A polygon becomes a true mask, or adds to or cuts from one. */
 
 import { distance } from "../geometry.js";
-import { selectedObject, touchUp } from "../objects.js";
+import { drawingClass, selectedObject, touchUp } from "../objects.js";
 import { CUT, SHADOW } from "../pen.js";
 import { polygonMask } from "../raster.js";
 
@@ -15,13 +15,16 @@ export function polygonTool(workspace) {
 
   function finish() {
     if (corners.length < 3) return;
-    const [{ cut, shift }] = corners;
+    const [{ cut, join }] = corners;
+    const object = cut || join ? selectedObject(workspace) : null;
+    // The corners wait for a class to be chosen.
+    if (!object && !cut && drawingClass(workspace) === null) return;
     const patch = polygonMask(
       corners.map(({ x, y }) => [x, y]),
       workspace.sheet.image,
     );
     corners = [];
-    touchUp(workspace, cut || shift ? selectedObject(workspace) : null, patch, cut);
+    touchUp(workspace, object, patch, cut);
   }
 
   return {
@@ -31,7 +34,7 @@ export function polygonTool(workspace) {
       if (corners.length)
         return "Click the first corner, or press Enter, to close. Backspace takes a corner back.";
       const more = selectedObject(workspace)
-        ? " Start with Alt to cut from the selection, or Shift to add to it."
+        ? " Add (or Shift) joins it to the selection, and Cut (or Alt) cuts it out."
         : "";
       return `Click the corners of an object.${more}`;
     },

@@ -10,8 +10,8 @@ import { button } from "../../lib/widgets.js";
 /** @import { Look } from "../../lib/widgets.js" */
 
 /**
- * @param {Project} project
- * @param {"useful" | "name"} order
+ * @param {{id: number}} project
+ * @param {string} order `useful` or `name`
  */
 export async function startLabelling(project, order) {
   const { images } = await api("POST", `/api/projects/${project.id}/queue/next`, {

@@ -20,6 +20,8 @@ export class Selection {
   #ids = new Set();
   /** @type {number | null} Where a range that is chosen with Shift starts. */
   #anchor = null;
+  /** Counts clearings, so that a range that is still loading knows that it is no longer wanted. */
+  #clearings = 0;
   #host;
 
   /**
@@ -59,27 +61,31 @@ export class Selection {
       if (!target.closest("a") || !(event.shiftKey || this.#ids.size > 0 || deletedAt)) return;
       event.preventDefault();
     }
-    if (event.shiftKey && this.#anchor !== null) {
-      await this.#addRange(Math.min(index, this.#anchor), Math.max(index, this.#anchor) + 1);
-    } else {
-      if (!this.#ids.delete(id)) this.#ids.add(id);
-      this.#draw();
-    }
+    const anchor = this.#anchor;
     this.#anchor = index;
+    if (event.shiftKey && anchor !== null)
+      return this.#addRange(Math.min(index, anchor), Math.max(index, anchor) + 1);
+    if (!this.#ids.delete(id)) this.#ids.add(id);
+    this.#draw();
   }
 
   clear() {
+    this.#clearings++;
     this.#ids.clear();
     this.#anchor = null;
     this.#draw();
   }
 
   async #addRange(start = 0, end = Infinity) {
+    const clearings = this.#clearings;
+    const found = [];
     for (let offset = start; offset < end; offset += CHUNK) {
       const { items } = await this.#host.source(offset, Math.min(CHUNK, end - offset));
-      for (const { id } of items) this.#ids.add(id);
+      if (clearings !== this.#clearings) return;
+      found.push(...items);
       if (items.length < CHUNK) break;
     }
+    for (const { id } of found) this.#ids.add(id);
     this.#draw();
   }
 

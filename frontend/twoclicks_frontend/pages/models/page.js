@@ -70,7 +70,7 @@ export async function modelsPage(visit) {
       h(
         "div",
         { class: "side-by-side" },
-        shown.map((one) => modelCard(visit, one, models)),
+        shown.map((one) => modelCard(visit, one)),
       ),
       await galleryCard(project, shown),
       tryCard(project, shown, signal),
@@ -121,9 +121,8 @@ function chooser({ project }, models, [model, rival]) {
 /**
  * @param {ProjectVisit} visit
  * @param {Model} model
- * @param {Model[]} models
  */
-function modelCard({ project, reload }, model, models) {
+function modelCard({ project, reload }, model) {
   const { id, number, task, method, preset, promoted, report } = model;
   const promote = async () => {
     await api("POST", `/api/models/${id}/promote`);
@@ -136,7 +135,7 @@ function modelCard({ project, reload }, model, models) {
     await reload();
   };
   const action = promoted
-    ? models.length > 1 &&
+    ? model.can_roll_back &&
       button("Roll back", rollBack, {
         icon: "restore",
         "data-tip": "Serve the model that was promoted before this one",

@@ -2,7 +2,7 @@
 
 import { h, svg } from "../../lib/dom.js";
 import { count, percent } from "../../lib/format.js";
-import { classOf } from "../../lib/project.js";
+import { classOf, trainedClassOf } from "../../lib/project.js";
 import { card, className, meter, notice, swatch, table } from "../../lib/widgets.js";
 import { predictionTile } from "./predictions.js";
 
@@ -40,7 +40,7 @@ function scoreColumn(project, model, models, metric) {
   if (!score)
     return h("div", { class: "stack" }, title, h("p", { class: "muted" }, "Not measured for this model."));
   const rows = score.classes.map(({ class_id: id, score: value }) => [
-    className(classOf(project, id)),
+    className(trainedClassOf(project, id)),
     value === null
       ? h("span", { class: "muted" }, "Not in these images")
       : h("div", { class: "measure" }, meter(value, classOf(project, id).color), percent(value, 1)),

@@ -4,7 +4,7 @@ import { api } from "../../lib/api.js";
 import { fill, h } from "../../lib/dom.js";
 import { number } from "../../lib/format.js";
 import { icon } from "../../lib/icons.js";
-import { classOf } from "../../lib/project.js";
+import { trainedClassOf } from "../../lib/project.js";
 import { button, card, className, iconButton } from "../../lib/widgets.js";
 import { acceptDrops, pickFiles } from "../../uploads/files.js";
 import { predictionTile, predictionView } from "./predictions.js";
@@ -57,7 +57,7 @@ export async function galleryCard(project, models) {
     h(
       "div",
       { class: "legend" },
-      classes.map(({ id }) => className(classOf(project, id))),
+      classes.map(({ id }) => className(trainedClassOf(project, id))),
     );
   const all = h(
     "a",
