@@ -8,6 +8,7 @@ import argparse
 import shutil
 import statistics
 import tempfile
+from collections import defaultdict
 from io import BytesIO
 from itertools import cycle
 from pathlib import Path
@@ -35,8 +36,11 @@ LARGE = (4000, 3000)
 PATIENCE = 600
 THINKING_MS = 400, 1600
 """What a fast annotator leaves between actions. It varies, so that they meet every stage of a live refit."""
+REST_MS = 150
+"""How long the pointer is still before a click, as when someone checks their aim."""
 
 Record = dict[str, Any]
+Point = tuple[float, float]
 
 
 class Session:
@@ -92,35 +96,42 @@ class Session:
         scaled = [value * 1000 if unit == "ms" else value for value in values]
         spread = f"{min(scaled):.0f} to {max(scaled):.0f}, n = {len(scaled)}"
         print(
-            f"{what:36}{statistics.median(scaled):6.0f} {unit:4}({spread}); target {target}; "
+            f"{what:40}{statistics.median(scaled):6.0f} {unit:4}({spread}); target {target}; "
             f"{waiting} images still being prepared",
             flush=True,
         )
 
 
 def time_masks(session: Session, runs: int, target: str) -> None:
-    by_box, by_click = [], []
+    """With no rest, the pointer jumps to its place and clicks at once: the worst case."""
+    seconds: dict[str, list[float]] = defaultdict(list)
+
+    def time_click(what: str, editor: Editor, area: list[float], point: Point, rest_ms: int) -> None:
+        session.arm("mask", area)
+        if rest_ms:
+            editor.page.mouse.move(*editor.on_screen(*point))
+            editor.page.wait_for_timeout(rest_ms)
+        editor.click(point)
+        rest = f"{rest_ms} ms rest" if rest_ms else "no rest"
+        seconds[f"{what} to mask on screen, {rest}"].append(session.result())
+        editor.press("Control+z")
+
     for image, box in session.subjects[: (runs + 2) // 3]:
         editor = session.open_prepared(image, box)
         # The overlay is hidden so that only a mask changes pixels. Suggestions keep the live model at work.
         editor.press("w")
         x0, y0, x1, y1 = box.box
         middle = [*editor.on_screen(x0 + 25, y0 + 25), *editor.on_screen(x1 - 25, y1 - 25)]
-        for shift in range(3):
+        # Every prompt differs, or the editor would remember its mask.
+        for shift, rest_ms in enumerate([REST_MS, 0] * 3):
             editor.press("r")
             editor.click((x0 + shift, y0))
-            editor.page.mouse.move(*editor.on_screen(x1, y1))
-            session.arm("mask", middle)
-            editor.click((x1, y1))
-            by_box.append(session.result())
-            editor.press("Control+z", "s")
-            session.arm("mask", middle)
-            editor.click(((x0 + x1) / 2 + shift, (y0 + y1) / 2))
-            by_click.append(session.result())
-            editor.press("Control+z")
+            time_click("Box", editor, middle, (x1, y1), rest_ms)
+            editor.press("s")
+            time_click("Click", editor, middle, ((x0 + x1) / 2 + shift, (y0 + y1) / 2), rest_ms)
         editor.press("w")
-    session.report("Box to mask on screen", by_box, "ms", target)
-    session.report("Click to mask on screen", by_click, "ms", target)
+    for what, values in seconds.items():
+        session.report(what, values, "ms", target)
 
 
 def time_overlay(session: Session, runs: int) -> None:

@@ -1,7 +1,8 @@
 /** The masks under an image's boxes. They are a model's output: fetched, shown, and never saved. */
 
+import { api } from "../lib/api.js";
 import { messageOf } from "../lib/toast.js";
-import { patiently } from "./patience.js";
+import { patiently, unlessAborted } from "./patience.js";
 import { decodeRle } from "./rle.js";
 
 /** @import { Box, Prompt } from "./labels.js" */
@@ -23,6 +24,9 @@ export class BoxMasks {
   #masks = new Map();
   /** @type {Set<"selected" | "others">} */
   #busy = new Set();
+  /** @type {{key: string, mask: Promise<Mask | null>} | null} The last prompt asked for ahead of its click. */
+  #guess = null;
+  #guessing = false;
   #sheet;
 
   /** @param {import("./sheet.js").Sheet} sheet */
@@ -76,17 +80,47 @@ export class BoxMasks {
   }
 
   /**
+   * Asks for a mask that the next click may want. It is neither shown nor saved unless `ask` gets the very same prompt.
+   * @param {Prompt} prompt
+   * @returns {boolean} false if it has to wait, as guesses go one at a time and after all else
+   */
+  foresee(prompt) {
+    const key = keyOf(prompt);
+    if (key === this.#guess?.key || this.#masks.has(key)) return true;
+    if (this.#guessing || this.busy || this.#sheet.pendingClicks.size) return false;
+    this.#guessing = true;
+    const mask = api(...this.#request([prompt]), { signal: this.#sheet.signal })
+      .then(({ masks }) => decodeRle(masks[0]))
+      // The click asks again, and reports what is wrong.
+      .catch(() => null)
+      .finally(() => (this.#guessing = false));
+    this.#guess = { key, mask };
+    return true;
+  }
+
+  /**
    * @param {Prompt[]} prompts
    * @param {AbortSignal} signal
    * @returns {Promise<Mask[]>}
    */
   async ask(prompts, signal) {
-    const path = `/api/images/${this.#sheet.image.id}/masks`;
-    const body = { prompts: prompts.map(({ box, clicks }) => ({ box, clicks })) };
-    const { masks } = await patiently(["POST", path, body], signal, (reason) => {
+    if (prompts.length === 1 && keyOf(prompts[0]) === this.#guess?.key) {
+      const mask = await unlessAborted(this.#guess.mask, signal);
+      if (mask) return [mask];
+    }
+    const { masks } = await patiently(this.#request(prompts), signal, (reason) => {
       this.problem = `${reason} Go on drawing: masks will follow.`;
       this.#sheet.changed();
     }).finally(() => (this.problem = ""));
     return masks.map(decodeRle);
+  }
+
+  /**
+   * @param {Prompt[]} prompts
+   * @returns {["POST", string, unknown]}
+   */
+  #request(prompts) {
+    const body = { prompts: prompts.map(({ box, clicks }) => ({ box, clicks })) };
+    return ["POST", `/api/images/${this.#sheet.image.id}/masks`, body];
   }
 }

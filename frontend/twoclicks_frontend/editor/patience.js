@@ -14,6 +14,14 @@ export async function pause(milliseconds, signal) {
   signal.throwIfAborted();
 }
 
+/** @type {<Value>(promise: Promise<Value>, signal: AbortSignal) => Promise<Value>} */
+export const unlessAborted = (promise, signal) =>
+  new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    signal.addEventListener("abort", () => reject(signal.reason));
+    promise.then(resolve, reject);
+  });
+
 /**
  * Tries until the server can answer, or until `signal` calls it off.
  * @param {["GET" | "POST", string, unknown?, {keepalive: boolean}?]} request as `api` takes it

@@ -11,6 +11,8 @@ const RIGHT_BUTTON = 2;
 const PEN_ERASER = 5;
 /** Wheel events closer together than this belong to one gesture. */
 const GESTURE_GAP_MS = 180;
+/** A pointer that is still for this long, a little over two frames, is likely to click where it is. */
+const REST_MS = 40;
 
 export class Pointer {
   /** Whether Space is held, which makes a drag pan. */
@@ -22,6 +24,7 @@ export class Pointer {
   /** Once a pen is seen, fingers only move the view, so that a resting hand draws nothing. */
   #penSeen = false;
   #swipeUntil = 0;
+  #resting = 0;
   #workspace;
   #canvas;
 
@@ -47,6 +50,7 @@ export class Pointer {
     on("pointerleave", () => {
       workspace.cursor = null;
       workspace.hovered = null;
+      clearTimeout(this.#resting);
     });
     on("wheel", (event) => this.#wheel(event));
     on("contextmenu", (event) => event.preventDefault());
@@ -67,6 +71,7 @@ export class Pointer {
     view.pan(to.x - from.x - by.x, to.y - from.y - by.y);
     this.#workspace.cursor = to;
     (this.#press?.tool ?? this.#workspace.tool).move?.(this.#pressAt(to));
+    this.#foreseeAtRest(to);
   }
 
   /** Clicks by keyboard. A brush goes down at one call and is lifted at the next. */
@@ -74,6 +79,7 @@ export class Pointer {
     const { tool, view } = this.#workspace;
     this.#workspace.cursor ??= view.centre;
     const press = this.#pressAt(this.#workspace.cursor);
+    clearTimeout(this.#resting);
     const lifting = tool.busy?.() && tool.strokes;
     if (!lifting) tool.down?.(press);
     if (lifting || !tool.strokes) tool.up?.(press);
@@ -126,6 +132,8 @@ export class Pointer {
     workspace.cursor = at;
     this.#press = { id: pointerId, tool, invert: button === RIGHT_BUTTON };
     tool.down?.(this.#pressAt(at, event));
+    // A button stays down for longer than a mask takes.
+    this.#foresee(at, event);
   }
 
   /** @param {PointerEvent} event */
@@ -141,6 +149,28 @@ export class Pointer {
     // Browsers report one move a frame; a stroke wants those in between. They exist only on secure pages.
     const between = pressed && tool.strokes ? (event.getCoalescedEvents?.() ?? []) : [];
     for (const sample of [...between, event]) tool.move?.(this.#pressAt(this.#locate(sample), event));
+    this.#foreseeAtRest(at, event);
+  }
+
+  /**
+   * Asks for the mask that a click here would want.
+   * @param {Point} at on the stage
+   * @param {PointerEvent} [event]
+   */
+  #foresee(at, event) {
+    const { sheet, tool } = this.#workspace;
+    clearTimeout(this.#resting);
+    const prompt = !sheet.signal.aborted && (this.#press?.tool ?? tool).prompt?.(this.#pressAt(at, event));
+    if (prompt && !sheet.boxMasks.foresee(prompt)) this.#foreseeAtRest(at, event);
+  }
+
+  /**
+   * @param {Point} at on the stage
+   * @param {PointerEvent} [event]
+   */
+  #foreseeAtRest(at, event) {
+    clearTimeout(this.#resting);
+    this.#resting = window.setTimeout(() => this.#foresee(at, event), REST_MS);
   }
 
   /**
@@ -162,6 +192,7 @@ export class Pointer {
 
   /** @param {PointerEvent} event */
   #up(event) {
+    clearTimeout(this.#resting);
     this.#held.delete(event.pointerId);
     if (this.#press?.id !== event.pointerId) return;
     if (event.type === "pointercancel") return this.abortPress();
@@ -171,6 +202,7 @@ export class Pointer {
 
   /** Forgets the press under way, so that lifting the pointer does nothing. */
   abortPress() {
+    clearTimeout(this.#resting);
     this.#press?.tool.abort?.();
     if (this.#press) this.#workspace.cursor = null;
     this.#press = null;

@@ -79,7 +79,7 @@ def test_a_stroke_begun_while_the_next_image_loads_stays_on_its_own(page, projec
 
 def test_a_press_held_while_the_image_changes_does_nothing(editor, project):
     asked = []
-    editor.page.route("**/masks", lambda route: asked.append(route))
+    editor.page.route(f"**/images/{project['images'][1]['id']}/masks", lambda route: asked.append(route))
     editor.press("s")
     editor.page.mouse.move(*editor.on_screen(100, 100))
     editor.page.mouse.down()

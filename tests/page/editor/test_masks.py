@@ -208,9 +208,10 @@ def test_drawing_goes_on_while_the_model_warms_up(editor):
 
 def test_a_mask_that_failed_is_asked_for_again(editor):
     editor.page.clock.install()
-    editor.page.route("**/masks", lambda route: route.fulfill(status=500), times=1)
+    editor.page.route("**/masks", lambda route: route.fulfill(status=500))
     editor.click((100, 100), (300, 300))
     expect(editor.page.get_by_text("A mask could not be made")).to_be_visible()
+    editor.page.route("**/masks", lambda route: answer_masks(route))
     editor.page.clock.fast_forward(10_000)
     editor.wait_for_change((200, 200), GREY)
 

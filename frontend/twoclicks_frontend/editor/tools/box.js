@@ -10,10 +10,10 @@ import { ADD, SHADOW } from "../pen.js";
 
 /**
  * @param {Workspace} workspace
- * @param {{hint: string, color: () => string, commit: (box: Rectangle) => void}} kind
+ * @param {{hint: string, color: () => string, commit: (box: Rectangle) => void, masked?: boolean}} kind
  * @returns {Tool}
  */
-function rectangleTool(workspace, { hint, color, commit }) {
+function rectangleTool(workspace, { hint, color, commit, masked = false }) {
   /** @type {Point | null} */
   let corner = null;
   let firstPress = false;
@@ -35,6 +35,11 @@ function rectangleTool(workspace, { hint, color, commit }) {
       corner = null;
       if (!near && area(box)) commit(box);
     },
+    prompt(press) {
+      if (!masked || !corner || distance(corner, press) < press.reach) return null;
+      const box = between(corner, press);
+      return area(box) ? { box } : null;
+    },
     abort() {
       if (firstPress) corner = null;
     },
@@ -55,6 +60,7 @@ export const boxTool = (workspace) =>
   rectangleTool(workspace, {
     hint: "Click two opposite corners of an object, or drag across it.",
     color: () => workspace.classes.get(workspace.classId).color,
+    masked: true,
     commit(box) {
       const classId = drawingClass(workspace);
       if (classId !== null) workspace.sheet.replace(null, { class_id: classId, box });

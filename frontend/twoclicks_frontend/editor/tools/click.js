@@ -6,7 +6,7 @@ import { isBox, isMask, MAX_CLICKS, replaced } from "../labels.js";
 import { drawingClass, selectedObject, shapeAt } from "../objects.js";
 import { encodeRle, intersect, maskOf, unite } from "../rle.js";
 
-/** @import { Click, TrueMask } from "../labels.js" */
+/** @import { Box, Click, TrueMask } from "../labels.js" */
 /** @import { Mask } from "../rle.js" */
 
 /**
@@ -38,8 +38,8 @@ export function clickTool(workspace) {
    */
   async function answer(sheet, attempt, click, signal) {
     const { shape, base } = attempt;
-    const clicks = [...attempt.clicks, click].slice(-MAX_CLICKS);
-    let [mask] = await sheet.boxMasks.ask([{ box: base ? around(base, clicks) : undefined, clicks }], signal);
+    const prompt = promptOf(attempt, click);
+    let [mask] = await sheet.boxMasks.ask([prompt], signal);
     // The person has changed or deleted the mask since, and a late reply never undoes that.
     if (shape && !sheet.labels.masks.includes(shape)) return;
     // A mask that was drawn or accepted earlier only grows by an adding click, and only shrinks by a cutting one.
@@ -52,7 +52,7 @@ export function clickTool(workspace) {
       origin: shape ? shape.origin : /** @type {const} */ ("prompt"),
     };
     const follows = attempt === latest && sheet.selection === shape;
-    Object.assign(attempt, { shape: next, clicks });
+    Object.assign(attempt, { shape: next, clicks: prompt.clicks });
     sheet.edit(replaced(sheet.labels, shape, next), follows ? { select: next } : {});
   }
 
@@ -78,6 +78,24 @@ export function clickTool(workspace) {
       .finally(forget);
   }
 
+  /**
+   * What a click here would act on: the attempt under way, or else a box, or else a mask, which may be a new one.
+   * @param {import("./index.js").Press} press
+   */
+  function aim(press) {
+    const { width, height } = workspace.sheet.image;
+    if (!contains([0, 0, width - 0.5, height - 0.5], press)) return null;
+    const click = {
+      x: Math.round(press.x * 10) / 10,
+      y: Math.round(press.y * 10) / 10,
+      positive: !press.cut,
+    };
+    const target = selectedObject(workspace) ?? (press.cut ? shapeAt(workspace, press, 0) : null);
+    const box = isBox(target) && (press.cut || contains(target.box, press, press.reach)) ? target : null;
+    const shape = isMask(target) ? target : null;
+    return { click, attempt: ongoing(), box, shape, base: shape && maskOf(shape.rle) };
+  }
+
   return {
     cuts: true,
     editsSelection: true,
@@ -91,37 +109,46 @@ export function clickTool(workspace) {
       workspace.sheet.select(null);
     },
     cancel: () => (latest = null),
+    prompt(press) {
+      const aimed = aim(press);
+      if (!aimed) return null;
+      const { click, attempt, box, base } = aimed;
+      if (attempt) return promptOf(attempt, click);
+      if (box) return withClick(box, click);
+      return base || click.positive ? promptOf({ base, clicks: [] }, click) : null;
+    },
     up(press) {
       const { sheet } = workspace;
-      if (!contains([0, 0, sheet.image.width - 0.5, sheet.image.height - 0.5], press)) return;
-      const click = {
-        x: Math.round(press.x * 10) / 10,
-        y: Math.round(press.y * 10) / 10,
-        positive: !press.cut,
-      };
-      const attempt = ongoing();
+      const aimed = aim(press);
+      if (!aimed) return;
+      const { click, attempt, box, shape, base } = aimed;
       if (attempt) return ask(attempt, click);
-      const target = selectedObject(workspace) ?? (press.cut ? shapeAt(workspace, press, 0) : null);
-      if (isBox(target) && (press.cut || contains(target.box, press, press.reach))) {
-        return sheet.replace(target, {
-          ...target,
-          clicks: [...(target.clicks ?? []), click].slice(-MAX_CLICKS),
-        });
-      }
-      const shape = isMask(target) ? target : null;
+      if (box) return sheet.replace(box, withClick(box, click));
       if (!shape && press.cut) return toast("Select the object to cut from first.", { error: true });
       const classId = shape?.class_id ?? drawingClass(workspace);
       if (classId === null) return;
       sheet.select(shape, sheet.picked);
-      ask(
-        { classId, shape, base: shape && maskOf(shape.rle), clicks: [], turn: Promise.resolve(), waiting: 0 },
-        click,
-      );
+      ask({ classId, shape, base, clicks: [], turn: Promise.resolve(), waiting: 0 }, click);
     },
     draw(pen) {
       for (const click of ongoing()?.clicks ?? []) pen.click(click);
     },
   };
+}
+
+/** @type {(clicks: Click[], click: Click) => Click[]} */
+const extended = (clicks, click) => [...clicks, click].slice(-MAX_CLICKS);
+
+/** @type {(box: Box, click: Click) => Box} */
+const withClick = (box, click) => ({ ...box, clicks: extended(box.clicks ?? [], click) });
+
+/**
+ * @param {Pick<Attempt, "base" | "clicks">} attempt
+ * @param {Click} click
+ */
+function promptOf({ base, clicks: earlier }, click) {
+  const clicks = extended(earlier, click);
+  return { box: base ? around(base, clicks) : undefined, clicks };
 }
 
 /**

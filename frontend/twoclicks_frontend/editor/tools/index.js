@@ -21,6 +21,7 @@ import { selectTool } from "./select.js";
  * @property {(press: Press) => void} [down]
  * @property {(press: Press) => void} [move] With or without a press.
  * @property {(press: Press) => void} [up]
+ * @property {(press: Press) => import("../labels.js").Prompt | null} [prompt] What `up` would ask the model for.
  * @property {() => void} [abort] Forgets the current press, as when it turns out to be a pinch.
  * @property {() => void} [cancel] Forgets everything unfinished.
  * @property {() => void} [finish] Enter, while busy.
