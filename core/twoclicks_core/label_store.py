@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
+from twoclicks_core.examples import Example
 from twoclicks_core.labels import Labels
+from twoclicks_core.recipes import Method
 from twoclicks_core.tables import Image, ImageClass, LabelClass, LabelRevision, Project, now
+from twoclicks_core.teachability import Problem, find_problems, summarise
 
-_ROWS_AT_ONCE = 50
+ROWS_AT_ONCE = 50
 
 
 def project_classes(session: Session, project_id: int) -> list[LabelClass]:
@@ -49,8 +53,20 @@ def iter_labelled(session: Session, project_id: int) -> Iterator[tuple[Image, La
         .where(Image.project_id == project_id, Image.labelled, Image.deleted_at.is_(None))
         .order_by(Image.id)
     )
-    for image, entry in session.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)):
+    for image, entry in session.execute(query.execution_options(yield_per=ROWS_AT_ONCE)):
         yield image, read_labels(entry, merged)
+
+
+def project_problems(session: Session, project_id: int, method: Method) -> list[Problem]:
+    """Where the labels cannot teach the method. It reads only their summaries, and each of those once."""
+    merged = merges(session, project_id)
+    query = select(Image.label_summary).where(Image.project_id == project_id, Image.deleted_at.is_(None))
+    summaries = (Labels.model_validate_json(text) for text in session.scalars(query.distinct()))
+    nowhere = Path()
+    examples = (
+        Example("", nowhere, (1, 1), map_classes(one, merged) if merged else one) for one in summaries
+    )
+    return find_problems(examples, {row.id: row.name for row in active_classes(session, project_id)}, method)
 
 
 def map_classes(labels: Labels, new_ids: Mapping[int, int]) -> Labels:
@@ -97,6 +113,7 @@ def save_labels(
     entry = add_entry(session, image, labels, revision=image.revision + 1, user_id=user_id, seconds=seconds)
     image.revision, image.latest_revision_id = entry.revision, entry.id
     image.label_count = labels.count
+    image.label_summary = summarise(labels).model_dump_json(exclude_defaults=True)
     image.boxes_not_done = bool(labels.boxes) and not (labels.done or labels.done_regions)
     image.labelled = bool(labels.count or labels.done or labels.done_regions)
     image.done_at = (image.done_at or now()) if labels.done else None

@@ -1,5 +1,6 @@
 """Binary masks: cropped to their object in memory, COCO run-length encoded in JSON."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -17,6 +18,21 @@ class Rle(BaseModel):
     size: tuple[PositiveInt, PositiveInt]
     """(height, width)"""
     counts: str
+
+    @classmethod
+    def union(cls, parts: Sequence[Self]) -> Self:
+        """Of one or more well-formed masks of the same size."""
+        merged = coco_mask.merge([part.model_dump(mode="json") for part in parts])
+        return cls(size=parts[0].size, counts=merged["counts"].decode())
+
+    def sample(self, size: tuple[int, int]) -> NDArray[np.bool_]:
+        """bool (h, w): the mask at another `size` (w, h), without decoding it at its own."""
+        rows, columns = (
+            ((np.arange(new) + 0.5) * old / new).astype(np.int64)
+            for new, old in zip(size[::-1], self.size, strict=True)
+        )
+        places = columns * self.size[0] + rows[:, None]
+        return np.asarray(np.searchsorted(self.runs().cumsum(), places, side="right") % 2 == 1)
 
     def runs(self) -> NDArray[np.int64]:
         """The run lengths. Checked here, as pycocotools reads past the end of a malformed string."""
@@ -104,3 +120,17 @@ class Mask:
         runs = np.diff(edges, prepend=0, append=width * height)
         encoded = coco_mask.frPyObjects({"size": [height, width], "counts": runs.tolist()}, height, width)
         return Rle(size=(height, width), counts=encoded["counts"].decode())
+
+
+def split_indices(indices: NDArray[np.uint16]) -> Iterator[tuple[int, Mask]]:
+    """Each value but 0 that `indices` (height, width) holds, in order, with its pixels."""
+    present = np.zeros(int(indices.max()) + 1, bool)
+    present[indices] = True
+    for index in np.flatnonzero(present).tolist():
+        if index:
+            yield index, Mask.from_array(indices == index)
+
+
+def stacking_order(masks: Sequence[Mask]) -> list[int]:
+    """Indices from the bottom up: a smaller object lies on top of a larger one."""
+    return sorted(range(len(masks)), key=lambda index: -np.count_nonzero(masks[index].pixels))

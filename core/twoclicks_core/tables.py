@@ -12,6 +12,7 @@ Role = Literal["annotator", "reviewer", "admin"]
 Scope = Literal["session", "full", "predict"]
 LinkKind = Literal["setup", "invitation", "reset"]
 ImageState = Literal["unlabelled", "started", "done", "skipped", "accepted", "returned"]
+JobKind = Literal["training", "pseudo_labels"]
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 
 
@@ -51,7 +52,7 @@ class Base(DeclarativeBase):
         dict[str, Any]: JSON,
         list[dict[str, Any]]: JSON,
         list[str]: JSON,
-        **dict.fromkeys((Role, Scope, LinkKind, ImageState, JobState), String),
+        **dict.fromkeys((Role, Scope, LinkKind, ImageState, JobKind, JobState), String),
     }
 
 
@@ -157,6 +158,8 @@ class Image(Numbered):
     boxes_not_done: Mapped[bool] = mapped_column(default=False)
     """Has boxes, and neither it nor any rectangle of it is done."""
     done_at: Mapped[datetime | None]
+    label_summary: Mapped[str] = mapped_column(default="{}", deferred=True)
+    """JSON of `teachability.summarise`, before merges."""
 
     # Who works on it.
     state: Mapped[ImageState] = mapped_column(default="unlabelled")
@@ -176,6 +179,8 @@ class Image(Numbered):
     doubt: Mapped[float | None]
     """How strongly the model disagrees with the labels."""
     doubt_note: Mapped[str | None]
+    easiness: Mapped[float | None]
+    """Of its current pseudo-label, if it has one."""
 
 
 Index("ix_images_digest", Image.project_id, Image.digest, unique=True)
@@ -254,7 +259,7 @@ class Job(Numbered):
     __tablename__ = "jobs"
 
     project_id: Mapped[int] = mapped_column(ForeignKey("projects.id"), index=True)
-    kind: Mapped[str] = mapped_column(default="training")
+    kind: Mapped[JobKind] = mapped_column(default="training")
     options: Mapped[dict[str, Any]] = mapped_column(default=dict)
     state: Mapped[JobState] = mapped_column(default="queued", index=True)
     phase: Mapped[str] = mapped_column(default="Waiting to start")
@@ -286,11 +291,38 @@ class Model(Numbered):
     task: Mapped[str]
     method: Mapped[str]
     preset: Mapped[str]
+    dense_crf: Mapped[bool] = mapped_column(default=False)
     blob_key: Mapped[str]
     classes: Mapped[list[dict[str, Any]]]
     """[{id, name}], in the order of the model's indices 1 to n."""
     report: Mapped[dict[str, Any]]
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class PseudoRun(Numbered):
+    """One attempt at a job that makes pseudo-labels."""
+
+    __tablename__ = "pseudo_runs"
+
+    project_id: Mapped[int] = mapped_column(ForeignKey("projects.id"), index=True)
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"))
+    method: Mapped[str]
+    preset: Mapped[str]
+    revision_id: Mapped[int]
+    """The newest `LabelRevision.id` that it read."""
+    finished_at: Mapped[datetime | None]
+
+
+class PseudoLabel(Base):
+    __tablename__ = "pseudo_labels"
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("pseudo_runs.id", ondelete="CASCADE"), primary_key=True)
+    image_id: Mapped[int] = mapped_column(ForeignKey("images.id"), primary_key=True)
+    easiness: Mapped[float]
+    masks: Mapped[list[dict[str, Any]]]
+    """[{class_id, rle}], before merges."""
+    unsure: Mapped[dict[str, Any]]
+    """RLE"""
 
 
 class Promotion(Numbered):

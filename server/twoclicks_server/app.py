@@ -30,6 +30,7 @@ from twoclicks_server.routes import (
     models,
     predictions,
     projects,
+    pseudo_labels,
     queue,
     reports,
     reviews,
@@ -46,7 +47,7 @@ _THREADS = 200
 # Routes are tried in order, so those that people wait for come first.
 _RESOURCES = (
     *(assistance, labels, predictions, images, queue, uploads, bulk, reviews),
-    *(projects, classes, members, reports, jobs, models, users, system),
+    *(projects, classes, members, reports, jobs, models, pseudo_labels, users, system),
 )
 
 

@@ -14,13 +14,14 @@ from twoclicks_core.tables import Image, ImageClass, ImageState, User, now
 from twoclicks_server.leases import lease_holder
 from twoclicks_server.schemas import Id, Output
 
-Order = Literal["name", "useful", "doubt"]
+Order = Literal["name", "useful", "doubt", "hardest"]
 
 FINISHED = Image.state.in_(["done", "accepted"])
 ORDERS: dict[Order, tuple[Any, ...]] = {
     "name": (Image.sort_key, Image.id),
     "useful": (Image.usefulness.desc().nulls_last(), Image.sort_key, Image.id),
     "doubt": (Image.doubt.desc().nulls_last(), Image.sort_key, Image.id),
+    "hardest": (Image.easiness.asc().nulls_last(), Image.sort_key, Image.id),
 }
 
 
@@ -48,6 +49,7 @@ class ImageOut(Output):
     held_out: bool
     doubt: float | None
     doubt_note: str | None
+    easiness: float | None = Field(description="Of its pseudo-label, from 0 to 1. Null if it has none.")
     deleted_at: datetime | None
 
 
@@ -58,6 +60,7 @@ class ImageFilter(BaseModel):
     folder: str | None = Field(default=None, max_length=500, description="In this folder, at any depth.")
     name: str | None = Field(default=None, max_length=500, description="Any part of the name.")
     doubtful: bool = Field(default=False, description="Only images whose labels the model thinks are wrong.")
+    pseudo_labelled: bool = Field(default=False, description="Only images that have a pseudo-label.")
     deleted: bool = Field(default=False, description="The deleted images instead of the others.")
     order: Order = "name"
 
@@ -87,6 +90,8 @@ class ImageFilter(BaseModel):
             conditions.append(Image.name.icontains(self.name, autoescape=True))
         if self.doubtful:
             conditions.append(Image.doubt.is_not(None))
+        if self.pseudo_labelled:
+            conditions.append(Image.easiness.is_not(None))
         return and_(*conditions)
 
 

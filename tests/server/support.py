@@ -9,9 +9,11 @@ from threading import Barrier
 import numpy as np
 import PIL.Image
 from fastapi.testclient import TestClient
+from sqlalchemy import func, select
 
 from twoclicks_core.masks import Mask
-from twoclicks_core.tables import Job, Membership, Model, User
+from twoclicks_core.pseudo_labels import finish_run
+from twoclicks_core.tables import Job, LabelRevision, Membership, Model, PseudoLabel, PseudoRun, User
 from twoclicks_server import accounts
 
 URL = "http://labels.test:8000"
@@ -180,3 +182,28 @@ class Site:
             )
             session.add(model)
         return model.id
+
+    def add_pseudo_labels(self, made, finished=True):
+        """`made` has (easiness, RLE by class id) by image id. Gives the job's id."""
+        with self.database.write() as session:
+            job = Job(
+                project_id=self.project_id, kind="pseudo_labels", state="done" if finished else "running"
+            )
+            session.add(job)
+            session.flush()
+            newest = session.scalar(select(func.max(LabelRevision.id)))
+            run = PseudoRun(
+                project_id=self.project_id, job_id=job.id, method="auto", preset="fast", revision_id=newest
+            )
+            session.add(run)
+            session.flush()
+            for image_id, (easiness, rles) in made.items():
+                masks = [{"class_id": class_id, "rle": rle} for class_id, rle in rles.items()]
+                session.add(
+                    PseudoLabel(
+                        run_id=run.id, image_id=image_id, easiness=easiness, masks=masks, unsure=ring()
+                    )
+                )
+            if finished:
+                finish_run(session, run)
+        return job.id

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from tests.server.support import PASSWORD, ok, photo, refused
+from tests.server.support import PASSWORD, ok, photo, refused, ring
 from twoclicks_core.tables import Image, User
 
 PROJECT, IMAGE, MODEL = "/api/projects/{project_id}", "/api/images/{image_id}", "/api/models/{model_id}"
@@ -78,6 +78,12 @@ ROUTES = {
     f"POST {IMAGE}/comments": ("annotator", {"x": 1, "y": 1, "text": "Here"}),
     "PATCH /api/comments/{comment_id}": ("annotator", {"resolved": True}),
     f"POST {PROJECT}/trainings": ("admin", {"task": "semantic"}),
+    f"GET {PROJECT}/readiness": ("annotator", None),
+    f"POST {PROJECT}/pseudo-labels": ("admin", {"method": "sam-boxes"}),
+    f"GET {PROJECT}/pseudo-labels": ("annotator", None),
+    f"GET {PROJECT}/pseudo-labels/export": ("annotator", None),
+    f"GET {IMAGE}/pseudo-label": ("annotator", None),
+    f"GET {IMAGE}/pseudo-label/preview": ("annotator", None),
     f"GET {PROJECT}/jobs": ("annotator", None),
     "GET /api/jobs/{job_id}": ("annotator", None),
     "GET /api/jobs/{job_id}/log": ("annotator", None),
@@ -103,6 +109,7 @@ def world(site, monkeypatch):
     ok(site.admin.post(f"/api/images/{image_id}/comments", json={"x": 1, "y": 1, "text": "Look"}))
     for _ in range(2):
         ok(site.admin.post(f"/api/models/{site.add_model()}/promote"))
+    site.add_pseudo_labels({image_id: (0.5, {site.cat: ring()})})
     invitation = ok(site.admin.post(f"{site.project}/invitations", json={"role": "annotator"}))
     site.ids = {
         **dict.fromkeys(["project_id", "image_id", "model_id", "job_id", "class_id", "comment_id"], 1),

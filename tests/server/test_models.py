@@ -7,7 +7,7 @@ import pytest
 from tests.server.support import ok, photo, refused, ring
 from tests.support import wait_for
 from twoclicks_core.errors import InputError
-from twoclicks_core.tables import Job, JobLog, Worker, now
+from twoclicks_core.tables import Job, JobLog, Model, Worker, now
 from twoclicks_server.routes.jobs import MAX_QUEUED
 from twoclicks_server.routes.predictions import AT_ONCE, MAX_WAITING, _places
 
@@ -27,11 +27,11 @@ def add_worker(site, queue, **columns):
 
 def test_training_needs_labels_that_the_method_reads(site):
     image_id = site.add_image()
-    assert "Draw a box" in refused(train(site), 422)
+    assert "No image has boxes" in refused(train(site), 422)
     site.save(image_id, done=True)
     refused(train(site), 422)
     site.save(image_id, boxes=[site.box()])
-    assert "learns from masks" in refused(train(site, method="full-masks"), 422)
+    assert "No image has masks" in refused(train(site, method="full-masks"), 422)
     assert "Choose one of: semantic" in refused(train(site, task="magic"), 422)
     ok(site.admin.patch(f"/api/classes/{site.cat}", json={"archived": True}))
     refused(train(site), 422)
@@ -43,7 +43,8 @@ def test_a_job_is_given_at_once_and_says_why_it_waits(site):
     response = train(site)
     job, path = ok(response), f"/api/jobs/{response.json()['id']}"
     assert (response.status_code, job["state"], job["progress"], job["model_id"]) == (202, "queued", 0, None)
-    assert job["options"] == {"task": "semantic", "method": "auto", "preset": "fast"}
+    assert job["options"] == {"task": "semantic", "method": "auto", "preset": "fast", "dense_crf": False}
+    assert job["kind"] == "training"
     assert site.workers.sent[-1] == ("job", {"job_id": job["id"]})
     assert "No worker" in job["waiting"]
 
@@ -55,6 +56,36 @@ def test_a_job_is_given_at_once_and_says_why_it_waits(site):
         session.add(JobLog(job_id=job["id"], text="Fitting"))
     assert [line["text"] for line in ok(site.admin.get(f"{path}/log"))] == ["Fitting"]
     assert ok(site.admin.post(f"{path}/cancel"))["state"] == "cancelled"
+
+
+def test_dense_crf_reaches_the_job_and_shows_on_the_model(site):
+    site.save(site.add_image(), boxes=[site.box()])
+    assert ok(train(site, dense_crf=True))["options"]["dense_crf"] is True
+    plain, refined = site.add_model(), site.add_model()
+    site.change(Model, refined, dense_crf=True)
+    models = ok(site.admin.get(f"{site.project}/models"))
+    assert {model["id"]: model["dense_crf"] for model in models} == {plain: False, refined: True}
+
+
+def test_readiness_follows_saves_merges_and_deletions(site):
+    def problems(**query):
+        reply = ok(site.admin.get(f"{site.project}/readiness", params=query))
+        return [(problem["text"].partition(",")[0], problem["blocking"]) for problem in reply["problems"]]
+
+    both, empty = site.add_images("both.jpg", "empty.jpg")
+    site.save(both, tags=[site.cat, site.dog], done=True)
+    everywhere = "cat and dog are tagged on every image that is done"
+    assert problems() == [(everywhere, True)]
+    assert everywhere in refused(train(site), 422)
+    site.save(empty, done=True)
+    assert problems() == [("cat and dog are always tagged together", False)]
+    ok(train(site))
+    ok(site.admin.post(f"/api/classes/{site.dog}/merge", json={"into": site.cat}))
+    assert problems(method="cam") == []
+    assert problems(method="potts")[0][1] is True
+    ok(site.admin.delete(f"/api/images/{empty}"))
+    assert problems() == [("cat is tagged on every image that is done", True)]
+    assert "Choose one of" in refused(site.admin.get(f"{site.project}/readiness?method=magic"), 422)
 
 
 def test_only_so_many_trainings_wait(site):

@@ -2,7 +2,19 @@
 
 from twoclicks.client.api import Client
 from twoclicks.client.errors import ApiError, ConflictError, JobError
-from twoclicks.client.records import Image, Job, LabelClass, Labels, Model, Prediction, Project, Upload
+from twoclicks.client.records import (
+    Image,
+    Job,
+    LabelClass,
+    Labels,
+    Model,
+    Prediction,
+    Problem,
+    Project,
+    PseudoLabel,
+    PseudoLabels,
+    Upload,
+)
 from twoclicks_core.labels import Box, Click, DoneRegion, Prompt, Scribble, TrueMask
 from twoclicks_core.masks import Mask
 
@@ -21,8 +33,11 @@ __all__ = [
     "Mask",
     "Model",
     "Prediction",
+    "Problem",
     "Project",
     "Prompt",
+    "PseudoLabel",
+    "PseudoLabels",
     "Scribble",
     "TrueMask",
     "Upload",

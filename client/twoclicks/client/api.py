@@ -1,7 +1,8 @@
 """The client's methods, one for each thing that a program does."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -18,10 +19,15 @@ from twoclicks.client.records import (
     LogLine,
     Model,
     Prediction,
+    Problem,
     Project,
+    PseudoLabel,
+    PseudoLabels,
     Upload,
 )
 from twoclicks.client.uploads import upload_files
+from twoclicks_core.blobs import atomic_write
+from twoclicks_core.errors import InputError
 from twoclicks_core.labels import Prompt
 from twoclicks_core.masks import Mask, Rle
 
@@ -53,17 +59,24 @@ class Client:
 
     def request(self, method: str, path: str, **options: Any) -> Any:
         """The JSON reply of any route. `path` follows /api/, and `options` are those of `httpx.request`."""
+        with self._send(method, path, **options) as response:
+            return response.json() if response.read() else None
+
+    @contextmanager
+    def _send(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        """A reply that is no refusal, with its body still to be read."""
         try:
-            response = self._http.request(method, path, **options)
+            with self._http.stream(method, path, **options) as response:
+                if not response.is_success:
+                    response.read()
+                    raise read_error(response)
+                yield response
         except httpx.TransportError as error:
             raise ApiError(
                 f"No reply came from {self._http.base_url} ({error}). "
                 "Check the address, and that twoclicks is running there.",
                 None,
             ) from error
-        if not response.is_success:
-            raise read_error(response)
-        return response.json() if response.content else None
 
     # Projects and classes
 
@@ -117,10 +130,12 @@ class Client:
         class_id: int | None = None,
         folder: str | None = None,
         name: str | None = None,
-        order: Literal["name", "useful", "doubt"] = "name",
+        pseudo_labelled: bool = False,
+        order: Literal["name", "useful", "doubt", "hardest"] = "name",
     ) -> list[Image]:
         """All that match. `name` is any part of a name."""
-        query = _given(state=state, class_id=class_id, folder=folder, name=name, order=order, limit=PAGE_SIZE)
+        query = _given(state=state, class_id=class_id, folder=folder, name=name)
+        query |= {"pseudo_labelled": pseudo_labelled, "order": order, "limit": PAGE_SIZE}
         images: list[Image] = []
         while True:
             page = self.request(
@@ -164,11 +179,22 @@ class Client:
 
     # Training
 
+    def readiness(self, project_id: int, method: str | None = None) -> list[Problem]:
+        """Where the project's labels cannot teach the method. Empty if all is well."""
+        reply = self.request("GET", f"projects/{project_id:d}/readiness", params=_given(method=method))
+        return [Problem(**entry) for entry in reply["problems"]]
+
     def train(
-        self, project_id: int, task: str = "semantic", *, method: str | None = None, preset: str | None = None
+        self,
+        project_id: int,
+        task: str = "semantic",
+        *,
+        method: str | None = None,
+        preset: str | None = None,
+        dense_crf: bool = False,
     ) -> Job:
         """Start a training and return at once. See `wait`."""
-        body = _given(task=task, method=method, preset=preset)
+        body = _given(task=task, method=method, preset=preset, dense_crf=dense_crf)
         return Job(**self.request("POST", f"projects/{project_id:d}/trainings", json=body))
 
     def job(self, job_id: int) -> Job:
@@ -183,7 +209,16 @@ class Client:
     def wait(
         self, job_id: int, *, progress: Callable[[Job], object] | None = None, timeout: float | None = None
     ) -> Model:
-        """The model that a training makes. `progress` is given the job each time that it changes.
+        """The model that a training makes. It waits and raises as `wait_for_job` does."""
+        job = self.wait_for_job(job_id, progress=progress, timeout=timeout)
+        if job.model_id is None:
+            raise InputError(f"Job {job_id} is done, but is no training. Use wait_for_job for such a job.")
+        return self.model(job.model_id)
+
+    def wait_for_job(
+        self, job_id: int, *, progress: Callable[[Job], object] | None = None, timeout: float | None = None
+    ) -> Job:
+        """A job of any kind, once it is done. `progress` is given it each time that it changes.
 
         Raises JobError if it fails or is cancelled, and TimeoutError after `timeout` seconds.
         """
@@ -192,14 +227,43 @@ class Client:
             job = self.job(job_id)
             if progress and job != previous:
                 progress(job)
-            if job.model_id is not None:
-                return self.model(job.model_id)
+            if job.state == "done":
+                return job
             if job.state not in ("queued", "running"):
                 raise JobError(job)
             if timeout is not None and time.monotonic() - started_at >= timeout:
                 raise TimeoutError(f"Job {job_id} is still {job.state}. Wait again, or cancel it.")
             previous = job
             time.sleep(POLL_SECONDS)
+
+    # Pseudo-labels
+
+    def make_pseudo_labels(
+        self,
+        project_id: int,
+        *,
+        method: str | None = None,
+        preset: str | None = None,
+        dense_crf: bool = False,
+    ) -> Job:
+        """Start a job whose result replaces the project's pseudo-labels. See `wait_for_job`."""
+        body = _given(method=method, preset=preset, dense_crf=dense_crf)
+        return Job(**self.request("POST", f"projects/{project_id:d}/pseudo-labels", json=body))
+
+    def pseudo_labels(self, project_id: int) -> PseudoLabels:
+        return PseudoLabels(**self.request("GET", f"projects/{project_id:d}/pseudo-labels"))
+
+    def pseudo_label(self, image_id: int) -> PseudoLabel:
+        """Raises ApiError with status 404 if the image has none."""
+        return PseudoLabel(**self.request("GET", f"images/{image_id:d}/pseudo-label"))
+
+    def export_pseudo_labels(self, project_id: int, path: FilePath) -> None:
+        """Write them, with people's corrections, to a zip file. It appears only once it is whole."""
+        if Path(path).is_dir():
+            raise InputError(f"{path} is a folder. Give a file, such as {Path(path, 'pseudo-labels.zip')}.")
+        route = f"projects/{project_id:d}/pseudo-labels/export"
+        with self._send("GET", route) as response, atomic_write(Path(path)) as file:
+            file.writelines(response.iter_bytes())
 
     # Models
 

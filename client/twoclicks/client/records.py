@@ -53,6 +53,8 @@ class Image(BaseModel):
     prepared: bool
     held_out: bool
     doubt_note: str | None
+    easiness: float | None
+    """Of its pseudo-label, from 0 to 1. None if it has none."""
 
 
 class Rejected(BaseModel):
@@ -76,6 +78,7 @@ class Labels(labels.Labels):
 class Job(BaseModel):
     id: int
     project_id: int
+    kind: Literal["training", "pseudo_labels"]
     state: Literal["queued", "running", "done", "failed", "cancelled"]
     phase: str
     progress: float
@@ -85,6 +88,13 @@ class Job(BaseModel):
     """Why the job is not moving."""
     error: str | None
     model_id: int | None
+
+
+class Problem(BaseModel):
+    text: str
+    """Where the labels cannot teach, and what to add."""
+    blocking: bool
+    """A job would be refused. Otherwise it is a warning."""
 
 
 class LogLine(BaseModel):
@@ -105,21 +115,25 @@ class Model(BaseModel):
     task: str
     method: str
     preset: str
+    dense_crf: bool
     classes: list[ModelClass]
     report: dict[str, Any]
     promoted: bool
     created_at: datetime
 
 
-class PredictedMask(BaseModel):
+class ClassMask(BaseModel):
     class_id: int
-    name: str
-    area: int
     rle: Rle
 
     def to_array(self) -> NDArray[np.bool_]:
         """bool (height, width) of the upright image."""
         return Mask.from_rle(self.rle).to_array()
+
+
+class PredictedMask(ClassMask):
+    name: str
+    area: int
 
 
 class Prediction(BaseModel):
@@ -137,3 +151,26 @@ class Prediction(BaseModel):
             mask = Mask.from_rle(predicted.rle)
             pixels[mask.window][mask.pixels] = indices[predicted.class_id]
         return pixels
+
+
+class PseudoLabels(BaseModel):
+    """What a project has. The rest is None if no job has made any."""
+
+    images: int
+    stale: int
+    """How many of those images' labels have changed since."""
+    job_id: int | None
+    method: str | None
+    preset: str | None
+    created_at: datetime | None
+
+
+class PseudoLabel(BaseModel):
+    masks: list[ClassMask]
+    """One for each class that it shows."""
+    unsure: Rle
+    easiness: float
+    """From 0 to 1. The lowest most need a box or a scribble."""
+    method: str
+    stale: bool
+    """The image's labels have changed since."""

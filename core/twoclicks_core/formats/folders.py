@@ -1,5 +1,6 @@
 """Finding files in folders as people and their systems leave them."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Set
 from pathlib import Path, PurePosixPath
@@ -50,6 +51,11 @@ def read_lines(path: Path) -> list[str]:
     return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
 
+def fold(name: str) -> str:
+    """The same for names that differ only in letter case, or in how their accents are encoded."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 class Stems:
     """Finds which of some files a name means: by its path, else by a stem that only one of them has."""
 
@@ -57,7 +63,7 @@ class Stems:
         self._files = files
         self._by_stem = defaultdict(list)
         for key in files:
-            self._by_stem[PurePosixPath(key).name.casefold()].append(key)
+            self._by_stem[fold(PurePosixPath(key).name)].append(key)
 
     def match(self, others: dict[str, Path]) -> dict[str, Path]:
         """`others` by the key of the file that each belongs to. One with that very path wins."""
@@ -78,7 +84,7 @@ class Stems:
         if name in self._files:
             return name
         stem = PurePosixPath(name).name
-        keys = self._by_stem.get(stem.casefold(), [])
+        keys = self._by_stem.get(fold(stem), [])
         keys = [key for key in keys if PurePosixPath(key).name == stem] or keys
         if len(keys) > 1:
             raise InputError(

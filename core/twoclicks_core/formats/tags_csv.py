@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from twoclicks_core.errors import InputError
-from twoclicks_core.formats.folders import Stems, read_text
+from twoclicks_core.formats.folders import Stems, fold, read_text
 
 _SEPARATORS = ",;\t|"
 _IMAGE_TITLES = {"image", "images", "imagename", "imageid", "file", "filename", "name", "path"}
@@ -62,30 +62,41 @@ def read_tags(path: Path, stems: Stems, known: Iterable[str], *, closed: bool) -
 
 def _read_rows(path: Path, stems: Stems) -> list[_Row]:
     lines = read_text(path).splitlines(keepends=True)
-    tables = [_read_table(path, lines, separator) for separator in _SEPARATORS]
-    for table in tables:
-        for number, (_, cells) in enumerate(table):
-            titles = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
-            images = [column for column, title in enumerate(titles) if title in _IMAGE_TITLES]
-            columns = [column for column, title in enumerate(titles) if _TAG_TITLE.fullmatch(title)]
-            if images and columns:
-                # Tags that commas separate spill over into columns with no title.
-                last = max(column for column, title in enumerate(titles) if title)
-                others = {column for column in range(last + 1) if column not in columns}
-                return _to_rows(table[number + 1 :], images[0], others)
-    table = max(tables, key=lambda table: sum(stems.find_image(cells[0]) is not None for _, cells in table))
+
+    def fit(separator: str) -> tuple[bool, int]:
+        table = _read_table(path, lines, separator, strict=False)
+        images = sum(stems.find_image(cells[0]) is not None for _, cells in table)
+        return any(_columns(cells) for _, cells in table), images
+
+    table = _read_table(path, lines, max(_SEPARATORS, key=fit), strict=True)
+    for number, (_, cells) in enumerate(table):
+        if columns := _columns(cells):
+            return _to_rows(table[number + 1 :], *columns)
     if table and stems.find_image(table[0][1][0]) is None:
         raise InputError(f"{path} has no header that names its columns. Start it with the line: image,tags")
     return _to_rows(table, 0, {0})
 
 
-def _read_table(path: Path, lines: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:
+def _columns(cells: Sequence[str]) -> tuple[int, set[int]] | None:
+    """If the row is a header: the images' column, and all those that hold no tags."""
+    titles = {column: re.sub(r"[\W_]", "", cell.casefold()) for column, cell in enumerate(cells) if cell}
+    images = [column for column, title in titles.items() if title in _IMAGE_TITLES]
+    tags = {column for column, title in titles.items() if _TAG_TITLE.fullmatch(title)}
+    # Tags that commas separate spill over into the columns after the last title.
+    return (images[0], set(range(max(titles) + 1)) - tags) if images and tags else None
+
+
+def _read_table(
+    path: Path, lines: Sequence[str], separator: str, *, strict: bool
+) -> list[tuple[int, list[str]]]:
     """The rows that are not empty, each after the number of its line."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
     try:
         rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
-        raise InputError(f"{path}, line {reader.line_num}: {error}. Save it as CSV again.") from None
+        raise InputError(
+            f"{path}, line {reader.line_num}: {error}. Look for a stray quotation mark."
+        ) from None
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
@@ -123,4 +134,4 @@ def _match(text: str, names: dict[str, str]) -> tuple[list[str], list[str]]:
 
 
 def _fold(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(fold(name).split())

@@ -107,10 +107,13 @@ def read_classes(folder: Path, used: Container[str] = ()) -> list[str] | None:
     return names
 
 
+def encode_classes(names: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in ("background", *names)).encode()
+
+
 def write_classes(folder: Path, names: Iterable[str]) -> None:
-    lines = ["background", *names]
     with atomic_write(folder / "classes.txt", durable=False) as file:
-        file.write("".join(f"{line}\n" for line in lines).encode())
+        file.write(encode_classes(names))
 
 
 def write_masks(

@@ -74,6 +74,7 @@ def upgrade() -> None:
         sa.Column("label_count", sa.Integer(), nullable=False),
         sa.Column("boxes_not_done", sa.Boolean(), nullable=False),
         sa.Column("done_at", sa.DateTime(), nullable=True),
+        sa.Column("label_summary", sa.String(), nullable=False),
         sa.Column("state", sa.String(), nullable=False),
         sa.Column("assignee_id", sa.Integer(), nullable=True),
         sa.Column("labelled_by_id", sa.Integer(), nullable=True),
@@ -86,6 +87,7 @@ def upgrade() -> None:
         sa.Column("usefulness", sa.Double(), nullable=True),
         sa.Column("doubt", sa.Double(), nullable=True),
         sa.Column("doubt_note", sa.String(), nullable=True),
+        sa.Column("easiness", sa.Double(), nullable=True),
         sa.ForeignKeyConstraint(["assignee_id"], ["users.id"], name="fk_images_assignee_id"),
         sa.ForeignKeyConstraint(["labelled_by_id"], ["users.id"], name="fk_images_labelled_by_id"),
         sa.ForeignKeyConstraint(["leased_by_id"], ["users.id"], name="fk_images_leased_by_id"),
@@ -235,6 +237,7 @@ def upgrade() -> None:
         sa.Column("task", sa.String(), nullable=False),
         sa.Column("method", sa.String(), nullable=False),
         sa.Column("preset", sa.String(), nullable=False),
+        sa.Column("dense_crf", sa.Boolean(), nullable=False),
         sa.Column("blob_key", sa.String(), nullable=False),
         sa.Column("classes", sa.JSON(), nullable=False),
         sa.Column("report", sa.JSON(), nullable=False),
@@ -269,3 +272,31 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("ix_promotions_project_id", "promotions", ["project_id"], unique=False)
+    op.create_table(
+        "pseudo_runs",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("project_id", sa.Integer(), nullable=False),
+        sa.Column("job_id", sa.Integer(), nullable=False),
+        sa.Column("method", sa.String(), nullable=False),
+        sa.Column("preset", sa.String(), nullable=False),
+        sa.Column("revision_id", sa.Integer(), nullable=False),
+        sa.Column("finished_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name="fk_pseudo_runs_job_id"),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name="fk_pseudo_runs_project_id"),
+        sa.PrimaryKeyConstraint("id", name="pk_pseudo_runs"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_pseudo_runs_project_id", "pseudo_runs", ["project_id"], unique=False)
+    op.create_table(
+        "pseudo_labels",
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("image_id", sa.Integer(), nullable=False),
+        sa.Column("easiness", sa.Double(), nullable=False),
+        sa.Column("masks", sa.JSON(), nullable=False),
+        sa.Column("unsure", sa.JSON(), nullable=False),
+        sa.ForeignKeyConstraint(["image_id"], ["images.id"], name="fk_pseudo_labels_image_id"),
+        sa.ForeignKeyConstraint(
+            ["run_id"], ["pseudo_runs.id"], name="fk_pseudo_labels_run_id", ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("run_id", "image_id", name="pk_pseudo_labels"),
+    )

@@ -1,4 +1,4 @@
-"""Starting, watching and cancelling trainings."""
+"""Starting, watching and cancelling jobs."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -6,16 +6,18 @@ from typing import Any
 
 from fastapi import APIRouter, HTTPException
 from pydantic import Field
-from sqlalchemy import func, or_, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from twoclicks_core.calls import Workers
+from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError
 from twoclicks_core.jobs import cancel
-from twoclicks_core.recipes import Method, choose_recipe
-from twoclicks_core.tables import Image, ImageClass, Job, JobLog, JobState, LabelClass
+from twoclicks_core.label_store import project_problems
+from twoclicks_core.recipes import Recipe, choose_recipe
+from twoclicks_core.tables import Job, JobKind, JobLog, JobState
 from twoclicks_core.workers import alive_queues
 from twoclicks_server.deps import AdminJob, AdminProject, DatabaseDep, MemberJob, MemberProject, WorkersDep
-from twoclicks_server.image_records import in_project
 from twoclicks_server.schemas import Input, Output
 
 router = APIRouter(tags=["jobs"])
@@ -24,15 +26,29 @@ MAX_QUEUED = 10
 JOBS_LISTED = 100
 
 
-class Training(Input):
-    task: str = "semantic"
+class RecipeOptions(Input):
     method: str | None = None
     preset: str | None = None
+    dense_crf: bool = Field(default=False, description="Refine every mask with a DenseCRF.")
+
+
+class Training(RecipeOptions):
+    task: str = "semantic"
+
+
+class LabelProblem(Output):
+    text: str
+    blocking: bool = Field(description="Nothing can be learnt, so a job is refused. Else it is a warning.")
+
+
+class Readiness(Output):
+    problems: list[LabelProblem]
 
 
 class JobOut(Output):
     id: int
     project_id: int
+    kind: JobKind
     state: JobState
     phase: str
     progress: float = Field(description="From 0 to 1.")
@@ -55,19 +71,15 @@ class LogLine(Output):
 def start_training(
     project: AdminProject, body: Training, database: DatabaseDep, workers: WorkersDep
 ) -> JobOut:
-    recipe = choose_recipe(body.task, body.method, body.preset)
-    with database.write() as session:
-        _check_labels_exist(session, project.id, recipe.method)
-        queued = select(func.count()).where(Job.project_id == project.id, Job.state == "queued")
-        if session.execute(queued).scalar_one() >= MAX_QUEUED:
-            raise HTTPException(429, f"{MAX_QUEUED} trainings are waiting already. Cancel one, or try later.")
-        options = {"task": recipe.task, "method": recipe.method.name, "preset": recipe.preset}
-        job = Job(project_id=project.id, options=options)
-        session.add(job)
-        session.flush()
-        [record] = describe_jobs(session, [job])
-    workers.start_job(job.id)
-    return record
+    return start_job(database, workers, project.id, "training", choose_recipe(**body.model_dump()))
+
+
+@router.get("/projects/{project_id}/readiness")
+def get_readiness(project: MemberProject, database: DatabaseDep, method: str | None = None) -> Readiness:
+    """Where the project's labels cannot teach the method, and what to add."""
+    with database.read() as session:
+        problems = project_problems(session, project.id, choose_recipe(method=method).method)
+    return Readiness(problems=[LabelProblem.model_validate(problem) for problem in problems])
 
 
 @router.get("/projects/{project_id}/jobs")
@@ -99,6 +111,30 @@ def cancel_job(job: AdminJob, database: DatabaseDep) -> JobOut:
         return describe_jobs(session, [session.get_one(Job, job.id)])[0]
 
 
+def start_job(database: Database, workers: Workers, project_id: int, kind: JobKind, recipe: Recipe) -> JobOut:
+    """Refuses at once what the worker would refuse later."""
+    with database.read() as session:
+        problems = project_problems(session, project_id, recipe.method)
+    if blocking := [problem.text for problem in problems if problem.blocking]:
+        raise InputError(" ".join(blocking))
+    options = {
+        "task": recipe.task,
+        "method": recipe.method.name,
+        "preset": recipe.preset,
+        "dense_crf": recipe.dense_crf,
+    }
+    with database.write() as session:
+        queued = select(func.count()).where(Job.project_id == project_id, Job.state == "queued")
+        if session.execute(queued).scalar_one() >= MAX_QUEUED:
+            raise HTTPException(429, f"{MAX_QUEUED} jobs are waiting already. Cancel one, or try later.")
+        job = Job(project_id=project_id, kind=kind, options=options)
+        session.add(job)
+        session.flush()
+        [record] = describe_jobs(session, [job])
+    workers.start_job(job.id)
+    return record
+
+
 def describe_jobs(session: Session, jobs: Iterable[Job]) -> list[JobOut]:
     records = [JobOut.model_validate(job) for job in jobs]
     if unfinished := [record for record in records if record.state in ("queued", "running")]:
@@ -113,20 +149,3 @@ def describe_jobs(session: Session, jobs: Iterable[Job]) -> list[JobOut]:
             elif busy and record.state == "queued":
                 record.waiting = "Waiting for another job to finish."
     return records
-
-
-def _check_labels_exist(session: Session, project_id: int, method: Method) -> None:
-    """Refuse at once what the worker would refuse later."""
-    query = (
-        select(Image.id).join(ImageClass).join(LabelClass).where(in_project(project_id), ~LabelClass.archived)
-    )
-    if session.scalar(query.limit(1)) is None:
-        raise InputError("There are no labels to learn from. Draw a box round a few objects, then train.")
-    # Any label implies a tag.
-    if "tags" not in method.kinds:
-        readable = or_(*(getattr(ImageClass, kind) > 0 for kind in method.kinds))
-        if session.scalar(query.where(readable).limit(1)) is None:
-            raise InputError(
-                f"The method {method.name} learns from {' and '.join(method.kinds)}, and there are none. "
-                "Add some, or leave the method out."
-            )

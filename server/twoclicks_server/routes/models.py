@@ -28,6 +28,7 @@ class ModelOut(Output):
     task: str
     method: str
     preset: str
+    dense_crf: bool
     classes: list[ModelClass]
     report: dict[str, Any] = Field(description="Curves, and scores that say what they were measured against.")
     promoted: bool
@@ -111,6 +112,7 @@ def _record(model: Model, number: int, promoted: dict[int, bool]) -> ModelOut:
         task=model.task,
         method=model.method,
         preset=model.preset,
+        dense_crf=model.dense_crf,
         classes=model_classes(model),
         report=model.report,
         promoted=model.id in promoted,

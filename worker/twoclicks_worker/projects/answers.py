@@ -1,11 +1,13 @@
 """What someone is waiting for: the calls of the interactive queue. Each returns JSON."""
 
 import base64
+import threading
 from dataclasses import asdict
-from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from twoclicks_core import tables
@@ -13,7 +15,7 @@ from twoclicks_core.blobs import image_key
 from twoclicks_core.formats.index_png import encode_indices
 from twoclicks_core.label_store import current_labels
 from twoclicks_core.labels import Prompt
-from twoclicks_core.masks import Mask
+from twoclicks_core.masks import Mask, split_indices
 from twoclicks_worker.context import Context
 from twoclicks_worker.pipeline.beliefs import believe
 from twoclicks_worker.pipeline.model import Model
@@ -21,7 +23,9 @@ from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.projects.live_model import live_key
 from twoclicks_worker.projects.toolkit import toolkit
 
-_load_model = lru_cache(maxsize=16)(Model.load)
+MODEL_BYTES = 800 * 2**20
+"""How much of the models used last stays loaded, by the size of their files."""
+MOST_MODELS = 16
 
 
 def prompt_masks(context: Context, image_id: int, prompts: list[dict[str, Any]]) -> dict[str, Any]:
@@ -42,7 +46,7 @@ def predict(
     encoders = toolkit(context).encoders("dinov2")
     with context.database.read() as session:
         path = context.blobs.path(session.get_one(tables.Model, model_id).blob_key)
-    model = _load_model(path, encoders.networks.device)
+    model, _ = _load_model(path, encoders.networks.device)
     photo = Photo(context.blobs.path(upload_key)) if image_id is None else _photo(context, image_id)
     indices = model.predict(encoders, photo, keep=image_id is not None)
     if format == "png":
@@ -64,6 +68,14 @@ def live(context: Context, image_id: int) -> dict[str, Any]:
     }
 
 
+# The condition makes calls that come together share one load.
+@cached(LRUCache(MODEL_BYTES, getsizeof=lambda entry: entry[1]), condition=threading.Condition())
+def _load_model(path: Path, device: str) -> tuple[Model, int]:
+    """The model, and the bytes that it counts for."""
+    model = Model.load(path, device)
+    return model, min(max(path.stat().st_size, MODEL_BYTES // MOST_MODELS), MODEL_BYTES)
+
+
 def _photo(context: Context, image_id: int) -> Photo:
     with context.database.read() as session:
         image = session.get_one(tables.Image, image_id)
@@ -71,10 +83,8 @@ def _photo(context: Context, image_id: int) -> Photo:
 
 
 def _class_masks(model: Model, indices: NDArray[np.uint16]) -> list[dict[str, Any]]:
-    masks = []
-    for index, (class_id, name) in enumerate(model.info.classes.items(), 1):
-        pixels = indices == index
-        if area := int(np.count_nonzero(pixels)):
-            rle = Mask.from_array(pixels).to_rle().model_dump()
-            masks.append({"class_id": class_id, "name": name, "area": area, "rle": rle})
+    classes, masks = list(model.info.classes.items()), []
+    for index, mask in split_indices(indices):
+        (class_id, name), area = classes[index - 1], int(np.count_nonzero(mask.pixels))
+        masks.append({"class_id": class_id, "name": name, "area": area, "rle": mask.to_rle().model_dump()})
     return masks

@@ -8,7 +8,7 @@ from datetime import timedelta
 from functools import cache
 from itertools import chain, islice
 
-from cachetools import LRUCache, TTLCache
+from cachetools import LRUCache, TTLCache, cached
 from sqlalchemy import Select, select, update
 
 from twoclicks_core.label_store import active_classes, ask_for_refit, current_labels, iter_labelled
@@ -18,6 +18,7 @@ from twoclicks_worker.pipeline.labelling import SCALE_EXAMPLES, photo_of, scale_
 from twoclicks_worker.pipeline.live import RECIPE, live_tokens
 from twoclicks_worker.pipeline.training import read_tiles
 from twoclicks_worker.projects.advice import doubt_labels, rank_images
+from twoclicks_worker.projects.leftovers import remove_leftovers
 from twoclicks_worker.projects.live_model import LiveModel
 from twoclicks_worker.projects.toolkit import example_of, toolkit
 from twoclicks_worker.vision.geometry import Scale
@@ -28,10 +29,14 @@ TILES_AHEAD = 6
 """Of a labelled image with small objects. Training encodes any others that it wants."""
 QUIET_SECONDS = 3
 """Advice waits this long after a refit, as a person who is drawing will soon need the next one."""
+TIDY_SECONDS = 10
+
+_tidy_now_and_then = cached(TTLCache(1, TIDY_SECONDS))(remove_leftovers)
 
 
 def background_step(context: Context) -> bool:
     """Do a little work. True if there is more."""
+    _tidy_now_and_then(context)
     return toolkit(context).install() and _background(context).step()
 
 

@@ -1,9 +1,10 @@
 """Which of a project's images are kept from training, so that its models can be scored."""
 
 from collections import Counter
-from collections.abc import Mapping, Set
+from collections.abc import Hashable, Iterator, Mapping, Set
 
 from twoclicks_core.examples import Example
+from twoclicks_core.labels import Labels
 
 MIN_LABELLED = 30
 SHARE = 0.1
@@ -15,17 +16,28 @@ def choose_held_out(examples: Mapping[int, Example], before: Set[int]) -> set[in
     labels = {
         key: example.labels
         for key, example in examples.items()
-        if example.labels.scribbles or {"boxes", "masks"} & set(example.labels.complete_kinds)
+        if example.labels.scribbles or example.labels.done
     }
     if len(labels) < MIN_LABELLED:
         return set()
-    totals = Counter(thing for one in labels.values() for thing in (*one.class_ids, *one.kinds))
+    totals = Counter(lesson for one in labels.values() for lesson in _lessons(one))
     left = totals.copy()
     held: set[int] = set()
     for key in sorted(labels, key=lambda key: (key not in before, examples[key].digest)):
-        things = [*labels[key].class_ids, *labels[key].kinds]
-        can_spare = all(left[thing] - 1 >= totals[thing] * 2 / 3 for thing in things)
-        if can_spare and len(held) < int(SHARE * len(labels)):
+        if len(held) >= int(SHARE * len(labels)):
+            break
+        lessons = list(_lessons(labels[key]))
+        if all(left[lesson] - 1 >= totals[lesson] * 2 / 3 for lesson in lessons):
             held.add(key)
-            left.subtract(things)
+            left.subtract(lessons)
     return held
+
+
+def _lessons(labels: Labels) -> Iterator[Hashable]:
+    """What the image teaches. Training keeps two thirds of the images that teach each thing."""
+    present = labels.class_ids
+    yield from (*present, *labels.kinds)
+    if any(stroke.class_id is None and not stroke.erase for stroke in labels.scribbles):
+        yield "background"
+    if "tags" in labels.complete_kinds:
+        yield from (("without", class_id) for class_id in set(labels.done_class_ids or ()) - present)

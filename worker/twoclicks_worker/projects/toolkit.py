@@ -1,5 +1,6 @@
 """A worker's encoders, and what the page is told while they are not ready."""
 
+import threading
 import time
 from functools import cache
 
@@ -10,10 +11,11 @@ from twoclicks_core.labels import Labels
 from twoclicks_core.tables import Image
 from twoclicks_worker.context import Context
 from twoclicks_worker.pipeline.encoders import Encoders
-from twoclicks_worker.vision.networks import WEIGHTS, Networks
+from twoclicks_worker.vision.networks import EVERYDAY, Networks
 from twoclicks_worker.vision.progress import Progress
 
 RETRY_SECONDS = 20
+_FETCHING = "The models are being fetched. Try again in a minute."
 
 
 def make_encoders(context: Context, progress: Progress) -> Encoders:
@@ -28,9 +30,10 @@ def example_of(context: Context, image: Image, labels: Labels) -> Example:
 class Toolkit(Progress):
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._status = "The models are being fetched."
+        self._status = _FETCHING
         self._announced_at = 0.0
         self._installed = False
+        self._fetching = threading.Lock()
         self._encoders = make_encoders(context, self)
 
     def report(self, phase: str, done: float, total: float) -> None:
@@ -41,25 +44,40 @@ class Toolkit(Progress):
             self._context.announce(note=note)
 
     def install(self) -> bool:
-        """Fetch whatever weights are missing. If that fails, tell the page why and return False."""
-        if not self._installed:
-            try:
-                networks = self._encoders.networks
-                for name in WEIGHTS:
-                    networks.precision(name)
-                device = f"{networks.device}, {networks.precision('dinov2')}"
-                self._context.announce(device=device, note=None, problem=None)
-                self._installed = True
-            except UnavailableError as error:
-                self._status = str(error)
-                self._context.announce(note=None, problem=self._status)
+        """Fetch the everyday weights that are missing. If that fails, tell the page why and return False."""
+        self._installed = self._installed or self._fetch(*EVERYDAY)
         return self._installed
 
     def encoders(self, *needed: str) -> Encoders:
         """Raises UnavailableError rather than keep a caller waiting for a download."""
-        if not all(map(self._encoders.networks.is_installed, needed)):
-            raise UnavailableError(self._status)
-        return self._encoders
+        missing = [name for name in needed if not self._encoders.networks.is_installed(name)]
+        if not missing:
+            return self._encoders
+        # Training fetched these, but perhaps on another machine, or before the weights were deleted.
+        if rare := [name for name in missing if name not in EVERYDAY]:
+            threading.Thread(target=self._fetch_once, args=rare, daemon=True).start()
+        raise UnavailableError(self._status)
+
+    def _fetch_once(self, *names: str) -> None:
+        if self._fetching.acquire(blocking=False):
+            try:
+                self._fetch(*names)
+            finally:
+                self._fetching.release()
+
+    def _fetch(self, *names: str) -> bool:
+        try:
+            networks = self._encoders.networks
+            for name in names:
+                networks.precision(name)
+            device = f"{networks.device}, {networks.precision('dinov2')}"
+        except UnavailableError as error:
+            self._status = str(error)
+            self._context.announce(note=None, problem=self._status)
+            return False
+        self._status = _FETCHING
+        self._context.announce(device=device, note=None, problem=None)
+        return True
 
 
 @cache
@@ -68,8 +86,8 @@ def toolkit(context: Context) -> Toolkit:
 
 
 def warm_up(context: Context) -> None:
-    """Load every network, so that the first box and the first prediction do not wait for it."""
+    """Load the everyday networks, so that the first box and the first prediction do not wait."""
     while not toolkit(context).install():
         time.sleep(RETRY_SECONDS)
-    for name in WEIGHTS:
+    for name in EVERYDAY:
         toolkit(context).encoders().networks[name]

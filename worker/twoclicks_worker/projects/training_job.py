@@ -96,6 +96,7 @@ def run_training(context: Context, job: RunningJob) -> None:
         task=recipe.task,
         method=recipe.method.name,
         preset=recipe.preset,
+        dense_crf=recipe.dense_crf,
         blob_key=key,
         classes=[{"id": class_id, "name": name} for class_id, name in classes.items()],
         report=report,
