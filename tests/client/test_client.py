@@ -147,7 +147,7 @@ def test_a_refusal_carries_the_servers_message_and_status(service, client, proje
             image.id, Labels(boxes=[Box(class_id=project.class_id("cat"), box=(50, 0, 60, 9))])
         )
     assert refusal.value.status == 422
-    with pytest.raises(ApiError, match="no labels"):
+    with pytest.raises(ApiError, match="No image has boxes"):
         client.train(project.id)
     with (
         Client(service.url, "wrong") as stranger,
