@@ -4,14 +4,22 @@ import os
 import subprocess
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from tests.support.service import COMMAND, Service
+from twoclicks_core.examples import Example
 from twoclicks_core.formats.folders import read_lines
+from twoclicks_core.formats.index_png import read_indices
+from twoclicks_worker.pipeline.encoders import Encoders
+from twoclicks_worker.pipeline.labelling import photo_of
+from twoclicks_worker.pipeline.model import Model
+from twoclicks_worker.pipeline.scoring import class_scores, confusion, iou_tally, mean_score
+from twoclicks_worker.vision.progress import Progress
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -36,6 +44,17 @@ def subset(dataset: Path, split: str, folder: Path, count: int | None = None) ->
                 (folder / name / path.name).symlink_to(path)
     (folder / "classes.txt").symlink_to(dataset / "classes.txt")
     return folder
+
+
+def mean_iou(encoders: Encoders, model: Model, examples: Sequence[Example]) -> float:
+    """In percent, as `twoclicks evaluate` gives it."""
+    classes = len(model.info.classes)
+
+    def count(example: Example) -> np.ndarray:
+        truth = read_indices(example.mask_map, example.size, classes)
+        return confusion(truth, model.predict(encoders, photo_of(example)), classes + 1)
+
+    return 100 * mean_score(class_scores(iou_tally(sum(Progress().map("", count, examples)))))
 
 
 @contextmanager

@@ -6,13 +6,11 @@ and ranks the rest. The score is the test mIoU of a model trained on the chosen 
 
 import numpy as np
 
-from benchmarks.common import DATA
+from benchmarks.common import DATA, mean_iou
 from twoclicks.commands.terminal import open_encoders
-from twoclicks_core.formats.index_png import read_indices
 from twoclicks_core.formats.voc import read_voc
 from twoclicks_worker.pipeline.labelling import photo_of
 from twoclicks_worker.pipeline.live import RECIPE, fit_live, live_samples, live_tokens
-from twoclicks_worker.pipeline.scoring import class_scores, confusion, iou_tally, mean_score
 from twoclicks_worker.pipeline.training import train
 from twoclicks_worker.vision.progress import Progress
 from twoclicks_worker.vision.selection import rank, summarise
@@ -41,14 +39,7 @@ def main() -> None:
     def score(chosen: list[int], seed: int) -> float:
         examples = [pool.examples[index] for index in chosen]
         model = train(encoders, examples, pool.classes, RECIPE, Progress(), seed).model
-        classes = len(pool.classes) + 1
-        counts = sum(
-            confusion(
-                read_indices(e.mask_map, e.size, classes), model.predict(encoders, photo_of(e)), classes
-            )
-            for e in test
-        )
-        return 100 * mean_score(class_scores(iou_tally(counts)))
+        return mean_iou(encoders, model, test)
 
     orders = [np.random.default_rng(seed).permutation(len(tokens)).tolist() for seed in range(SEEDS)]
     for name, choose in {

@@ -54,13 +54,13 @@ def masks(scratch: Path) -> None:
 def training(scratch: Path) -> None:
     images = len(read_voc(VOC, ["boxes"], "train", hold_back=True).examples)
     epoch = images * peers.deeplab_training_seconds()
-    for state in "cold", "warm":
-        seconds, _ = twoclicks(
-            "train", VOC, "--labels", "boxes", "--out", scratch / "model", cache=scratch / "cache"
-        )
-        print(
-            f"training, {state} cache: {seconds:.1f} s, a DeepLab epoch {epoch:.0f} s, {epoch / seconds:.1f}x"
-        )
+    runs = [(kind, "fast") for kind in ("boxes", "scribbles", "tags")] + [("boxes", "accurate")]
+    for kind, preset in runs:
+        options = "--labels", kind, "--preset", preset, "--out", scratch / "model"
+        for state in "cold", "warm":
+            seconds, _ = twoclicks("train", VOC, *options, cache=scratch / kind / preset)
+            ratio = f"a DeepLab epoch {epoch:.0f} s, {epoch / seconds:.1f}x"
+            print(f"training on {kind}, {preset}, {state} cache: {seconds:.1f} s, {ratio}", flush=True)
 
 
 def service(scratch: Path) -> None:

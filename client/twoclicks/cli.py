@@ -10,7 +10,7 @@ from twoclicks_core.errors import UserError
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="twoclicks", description="Draw boxes, get a served segmentation model."
+        prog="twoclicks", description="Draw boxes, scribbles or tags, and get a served segmentation model."
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -32,12 +32,13 @@ def build_parser() -> argparse.ArgumentParser:
         "--url", metavar="PUBLIC_URL", help="where people reach the service, if not at this address"
     )
 
-    masks = add("masks", "masks", "Turn a data set's boxes into masks.")
+    masks = add("masks", "masks", "Turn a data set's boxes, scribbles or tags into masks.")
     train = add("train", "models", "Train a model on a data set's labels.")
     for command in masks, train:
         command.add_argument("dataset", type=Path, metavar="DATASET", help="a folder in the VOC layout")
-        command.add_argument("--method", metavar="M", help="default: the best for the labels at hand")
-        command.add_argument("--preset", metavar="P", help="default: fast")
+        command.add_argument("--method", metavar="M", help="default: auto, the best for the labels at hand")
+        command.add_argument("--preset", metavar="P", help="fast (the default), accurate or finetune")
+        command.add_argument("--dense-crf", action="store_true", help="refine outlines with a DenseCRF")
         command.add_argument("--labels", metavar="KINDS", help="read only these, such as boxes,scribbles")
         command.add_argument("--split", metavar="S", help="read only the images of this split")
     masks.add_argument("--format", choices=["voc"], default="voc", help="default: %(default)s")

@@ -28,6 +28,21 @@ class Example:
         drawn = labels.boxes or labels.masks or labels.scribbles or labels.done_regions
         return bool(drawn or (labels.done and not labels.tags) or self.mask_map or self.scribble_map)
 
+    @property
+    def has_unplaced_classes(self) -> bool:
+        """Whether it has tags or strokes that its boxes and masks do not account for."""
+        labels = self.labels
+        placed = {box.class_id for box in labels.boxes} | {mask.class_id for mask in labels.masks}
+        scribbled = self.scribble_map or labels.scribbles
+        outlined = {"boxes", "masks"} & set(labels.complete_kinds)
+        return not self.mask_map and bool(labels.class_ids - placed or (scribbled and not outlined))
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it may hold objects that have no box or mask."""
+        outlined = self.mask_map or {"boxes", "masks"} & set(self.labels.complete_kinds)
+        return self.has_unplaced_classes or not outlined
+
     def only(self, kinds: tuple[Kind, ...]) -> Self | None:
         """The example with its other kinds of label left out, or None if that leaves nothing."""
         dropped = [kind for kind in self.labels.kinds if kind not in kinds]

@@ -73,7 +73,7 @@ class Recipe:
     method: Method
     preset: str
     dense_crf: bool = False
-    """Whether a DenseCRF refines every mask that comes out."""
+    """Whether a DenseCRF refines the model's masks."""
 
 
 def choose_recipe(

@@ -12,6 +12,7 @@ import { imagesPage } from "./pages/images/page.js";
 import { membersPage } from "./pages/members.js";
 import { modelsPage } from "./pages/models/page.js";
 import { projectsPage } from "./pages/projects.js";
+import { pseudoLabelsPage } from "./pages/pseudo-labels.js";
 import { settingsPage } from "./pages/settings.js";
 import { joinPage, signInPage } from "./pages/sign-in.js";
 import { systemPage } from "./pages/system.js";
@@ -35,6 +36,7 @@ const PAGES = { "/": projectsPage, "/account": accountPage, "/system": systemPag
 const PROJECT_PAGES = {
   "": imagesPage,
   "/doubts": doubtsPage,
+  "/pseudo-labels": pseudoLabelsPage,
   "/models": modelsPage,
   "/dashboard": dashboardPage,
   "/classes": classesPage,

@@ -75,6 +75,7 @@ function navigation(user, path, project) {
       h("p", { class: "nav-heading truncate", title: project.name }, project.name),
       link(base, "image", "Images"),
       link(`${base}/doubts`, "eye", "Doubts"),
+      link(`${base}/pseudo-labels`, "wand", "Pseudo-labels"),
       link(`${base}/models`, "model", "Models"),
       link(`${base}/dashboard`, "chart", "Dashboard"),
       link(`${base}/classes`, "tag", "Classes"),

@@ -2,16 +2,22 @@
 
 import itertools
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
+from sqlalchemy import func, select
 
+from tests.page.editor_support import encode
 from tests.page.support import BROWSER_FLAGS, LAPTOP, PASSWORD, scene_bytes
 from tests.support import require
+from twoclicks_core import tables
+from twoclicks_core.database import Database
+from twoclicks_core.pseudo_labels import finish_run
 from twoclicks_core.samples import CLASSES
+from twoclicks_core.settings import Settings
 
 AXE = Path(__file__).parents[2] / "node_modules" / "axe-core" / "axe.min.js"
 TIMEOUT = 20_000
@@ -113,6 +119,41 @@ def make_project(api):
     for project in api.get("/api/projects").json():
         if project["id"] in made:
             api.delete(f"/api/projects/{project['id']}")
+
+
+@pytest.fixture
+def give_pseudo_labels(service):
+    """Stores a finished job's result, so that a test knows every pixel of it.
+
+    Each image comes as (record, easiness, {class id: pixels}, unsure pixels), with bool arrays of its size.
+    """
+
+    def give(project, *images):
+        options = {"task": "semantic", "method": "auto", "preset": "fast", "dense_crf": False}
+        address = Settings(data=service.data).database_url
+        with closing(Database(address)) as database, database.write() as session:
+            job = tables.Job(project_id=project["id"], kind="pseudo_labels", state="done", options=options)
+            session.add(job)
+            session.flush()
+            newest = session.scalar(select(func.max(tables.LabelRevision.id))) or 0
+            run = tables.PseudoRun(
+                project_id=project["id"], job_id=job.id, method="auto", preset="fast", revision_id=newest
+            )
+            session.add(run)
+            session.flush()
+            session.add_all(
+                tables.PseudoLabel(
+                    run_id=run.id,
+                    image_id=image["id"],
+                    easiness=easiness,
+                    masks=[{"class_id": key, "rle": encode(pixels)} for key, pixels in masks.items()],
+                    unsure=encode(unsure),
+                )
+                for image, easiness, masks, unsure in images
+            )
+            finish_run(session, run)
+
+    return give
 
 
 @pytest.fixture

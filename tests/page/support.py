@@ -1,5 +1,6 @@
 """What the browser tests share, apart from fixtures."""
 
+import re
 from base64 import b64decode
 from functools import cache
 from io import BytesIO
@@ -55,6 +56,11 @@ def visit(page, project, section=""):
 
 def button(scope, name):
     return scope.get_by_role("button", name=name, exact=True)
+
+
+def choice(page, name):
+    """The radio button of a preset or a method."""
+    return page.get_by_role("radio", name=re.compile(f"^{name} "))
 
 
 def dialog(page):

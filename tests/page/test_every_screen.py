@@ -9,6 +9,7 @@ HOSTILE = "<img src=x onerror=alert(1)>'&amp;$(x)"
 SCREENS = {
     "": ("Images", []),
     "/doubts": ("Doubts", []),
+    "/pseudo-labels": ("Pseudo-labels", ["Generate"]),
     "/models": ("Models", ["Train"]),
     "/dashboard": ("Dashboard", []),
     "/classes": ("Classes", ["Add classes", f"Merge {HOSTILE}"]),

@@ -57,8 +57,9 @@ def test_from_the_first_start_to_a_prediction(start_service, open_page, check_ac
 
     page.go_back()
     button(page, "Train").click()
-    expect(dialog(page)).to_contain_text("1 image has boxes but is not done")
-    page.get_by_label("mark it done").check()
+    expect(dialog(page)).to_contain_text("1 image has boxes or tags but is not done")
+    button(page, "Mark it done").click()
+    expect(dialog(page)).to_contain_text("Marked 1 image done")
     button(page, "Start training").click()
     expect(page.get_by_role("progressbar", name="Training")).to_be_visible()
     expect(page.get_by_role("heading", name="Model 1")).to_be_visible(timeout=MODEL_TIMEOUT)

@@ -14,6 +14,7 @@ from tests.page.support import (
     add_images,
     as_file,
     button,
+    choice,
     choose_files,
     dialog,
     drop,
@@ -65,12 +66,13 @@ def test_a_training_shows_at_once_with_its_log_and_can_be_cancelled(
     visit(page, project)
     button(page, "Train").click()
     page.get_by_text("Advanced").click()
-    page.get_by_label("Method").select_option("full-masks")
-    button(page, "Start training").click()
-    expect(dialog(page).get_by_role("alert")).to_contain_text("masks")
+    choice(page, "full-masks").check()
+    expect(dialog(page).get_by_role("status")).to_contain_text("No image has masks")
+    expect(button(page, "Start training")).to_be_disabled()
     check_accessibility(page)
 
-    page.get_by_label("Method").select_option("sam-boxes")
+    choice(page, "sam-boxes").check()
+    expect(dialog(page).get_by_role("status")).to_contain_text("expect false objects")
     button(page, "Start training").click()
     expect(page.get_by_role("progressbar", name="Training")).to_be_visible()
     expect(page.get_by_role("log")).to_be_visible()

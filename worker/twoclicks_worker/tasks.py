@@ -6,6 +6,7 @@ from typing import Any
 from twoclicks_worker.context import Context, RunningJob
 from twoclicks_worker.projects import answers
 from twoclicks_worker.projects.background import background_step
+from twoclicks_worker.projects.pseudo_label_job import run_pseudo_labels
 from twoclicks_worker.projects.toolkit import warm_up
 from twoclicks_worker.projects.training_job import run_training
 
@@ -17,4 +18,7 @@ INTERACTIVE: dict[str, Callable[..., dict[str, Any]]] = {
     "predict": answers.predict,
     "live": answers.live,
 }
-JOBS: dict[str, Callable[[Context, RunningJob], None]] = {"training": run_training}
+JOBS: dict[str, Callable[[Context, RunningJob], None]] = {
+    "training": run_training,
+    "pseudo_labels": run_pseudo_labels,
+}

@@ -21,19 +21,22 @@ def train(
     task: str,
     method: str | None,
     preset: str | None,
+    dense_crf: bool,
     labels: str | None,
     split: str | None,
     seed: int,
 ) -> None:
-    recipe = choose_recipe(task, method, preset)
+    recipe = choose_recipe(task, method, preset, dense_crf)
     if out.is_dir():
         raise InputError(f"{out} is a folder. Give --out a file, such as {out / 'model.safetensors'}.")
     data = read_voc(dataset, kinds_to_read(labels, recipe.method), split, hold_back=True)
     progress = Bars()
+    encoders, checkpoint = open_encoders(progress), out.with_name(f"{out.name}.checkpoint")
     # Opened first, so that a place that cannot be written costs no training.
     with atomic_write(out) as file:
-        trained = training.train(open_encoders(progress), data.examples, data.classes, recipe, progress, seed)
+        trained = training.train(encoders, data.examples, data.classes, recipe, progress, seed, checkpoint)
         file.write(trained.model.to_bytes())
+    checkpoint.unlink(missing_ok=True)
     print(f"Wrote a model trained on {trained.images} images to {out}.")
 
 

@@ -117,13 +117,12 @@ def write_classes(folder: Path, names: Iterable[str]) -> None:
 
 
 def write_masks(
-    root: Path, stem: str, instances: NDArray[np.uint16], indices: list[int], classes: int
+    root: Path, stem: str, indices: NDArray[np.uint16], classes: int, instances: NDArray[np.uint16] | None
 ) -> None:
-    """`instances` is (h, w), with k on the k-th object, whose class is the k-th of `indices`."""
-    write_indices(root / "SegmentationObject" / f"{stem}.png", instances, len(indices))
-    write_indices(
-        root / "SegmentationClass" / f"{stem}.png", np.array([0, *indices], np.uint16)[instances], classes
-    )
+    """Both arrays are (h, w): class indices, and k on the k-th object."""
+    write_indices(root / "SegmentationClass" / f"{stem}.png", indices, classes)
+    if instances is not None:
+        write_indices(root / "SegmentationObject" / f"{stem}.png", instances, int(instances.max()))
 
 
 def split_files(root: Path) -> dict[str, list[Path]]:

@@ -5,6 +5,7 @@ import { isBox, isMask, isSuggestion } from "./labels.js";
 import * as objects from "./objects.js";
 import { showHelp } from "./panels/help.js";
 import { showHistory } from "./panels/history.js";
+import { canCorrect, correct } from "./pseudo-label.js";
 import * as workflow from "./workflow.js";
 
 /** @import { Point } from "./geometry.js" */
@@ -50,12 +51,12 @@ const tool = (name, label, key) => ({
   pressed: (w) => w.toolName === name,
 });
 
-/** @type {(name: "prediction" | "unsure" | "suggestions", label: string, key: string) => Command} */
-const layer = (name, label, key) => ({
+/** @type {(setting: (w: Workspace) => keyof Workspace["settings"], label: string, key: string) => Command} */
+const layer = (setting, label, key) => ({
   label,
   keys: [key],
-  run: (w) => w.configure({ [name]: !w.settings[name] }),
-  pressed: (w) => w.settings[name],
+  run: (w) => w.configure({ [setting(w)]: !w.settings[setting(w)] }),
+  pressed: (w) => Boolean(w.settings[setting(w)]),
 });
 
 /** @type {(label: string, keys: string[], icon: EditorIcon, factor: number) => Command} */
@@ -224,6 +225,12 @@ const EDITING = {
     enabled: (w) => w.shownSuggestions.length,
     run: (w) => objects.acceptSuggestions(w, w.shownSuggestions),
   },
+  correct: {
+    label: "Turn the pseudo-label into masks to correct",
+    keys: ["Shift+C"],
+    enabled: (w) => canCorrect(w),
+    run: (w) => correct(w),
+  },
   save: { label: "Save now", keys: ["Ctrl+S"], run: (w) => w.sheet.saver.flush() },
   history: { label: "History", keys: ["Y"], icon: "history", run: (w) => showHistory(w) },
 };
@@ -246,9 +253,9 @@ const VIEWING = {
     pressed: (w) => w.labelsHidden,
   },
   hideClass: { label: "Hide the current class", keys: ["Shift+H"], run: (w) => w.toggleHidden(w.classId) },
-  prediction: layer("prediction", "Show what the model believes", "W"),
-  unsure: layer("unsure", "Show where it is unsure", "U"),
-  suggestions: layer("suggestions", "Show its suggestions", "G"),
+  prediction: layer(() => "prediction", "Show what the model believes", "W"),
+  unsure: layer((w) => w.unsureSetting, "Show where it is unsure", "U"),
+  suggestions: layer(() => "suggestions", "Show its suggestions", "G"),
   display: {
     label: "Opacity, brightness and contrast",
     keys: ["Z"],

@@ -7,6 +7,7 @@ import { button } from "../lib/widgets.js";
 import { startLabelling } from "../pages/images/actions.js";
 import { attachClock } from "./clock.js";
 import { attachKeys } from "./keys.js";
+import { sourceNamed } from "./overlay.js";
 import { statusBar, toolOptions, toolRail, topBar } from "./panels/bars.js";
 import { classPanel } from "./panels/classes.js";
 import { watchConflicts } from "./panels/conflict.js";
@@ -76,8 +77,8 @@ async function build(editor, { imageId, query, user }, signal) {
   ]);
   if (signal.aborted || !sheet) return;
   const workspace = new Workspace({ user, project, route, sheet, signal });
-  workspace.modelId = Number(query.get("model")) || null;
-  if (workspace.modelId) workspace.settings.prediction = true;
+  workspace.source = sourceNamed(query.get("model"));
+  if (workspace.source) workspace.settings.prediction = true;
   if (workspace.canReview && query.get("state") === "done") workspace.toolName = "select";
 
   const panels = h(

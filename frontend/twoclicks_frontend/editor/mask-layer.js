@@ -39,7 +39,7 @@ function collect(workspace) {
   // Predictions are striped, so that nobody takes them for labels.
   const stripes = { hatched: true, fill: opacity * 1.8, outline: opacity * 1.8 };
   /** @type {Paint[]} */
-  const beliefs = (settings.prediction ? overlay.masks : [])
+  const beliefs = (settings.prediction && !overlay.taken ? overlay.masks : [])
     .filter(({ class_id }) => !workspace.hiddenClasses.has(classes.get(class_id).id))
     .map(({ class_id, rle }) => ({ mask: maskOf(rle), color: classes.get(class_id).color, ...stripes }));
   const objects = [...labels.boxes, ...labels.masks].flatMap((object) => {
@@ -47,11 +47,11 @@ function collect(workspace) {
     const fill = object === selection ? opacity * 1.3 : opacity;
     return mask && workspace.shows(object) ? { mask, color: classes.get(object.class_id).color, fill } : [];
   });
-  const unsure = settings.unsure && overlay.unsure ? [maskOf(overlay.unsure)] : [];
+  const unsure = settings[workspace.unsureSetting] && overlay.unsure ? [maskOf(overlay.unsure)] : [];
   const strokes = labels.scribbles.filter((stroke) => stroke.erase || workspace.shows(stroke));
   return [
-    // Labels replace the live model's guess, but a trained model is there to be compared with them.
-    ...(workspace.modelId ? [largestFirst(objects), beliefs] : [[...beliefs, ...largestFirst(objects)]]),
+    // Labels replace the live model's guess, but any other source is there to be compared with them.
+    ...(workspace.source ? [largestFirst(objects), beliefs] : [[...beliefs, ...largestFirst(objects)]]),
     unsure.map((mask) => ({ mask, color: UNSURE, fill: 0.6, outline: 0.6 })),
     strokePaints(strokes, classes, sheet.image),
   ].filter((group) => group.length);
@@ -74,7 +74,7 @@ export class MaskLayer {
       () => {
         const { sheet, view, classes, settings, hiddenClasses, labelsHidden } = workspace;
         const content = [sheet, sheet.labels, sheet.selection, sheet.boxMasks.version, sheet.overlay.masks];
-        return [...content, view.stage, classes, settings, hiddenClasses, labelsHidden, workspace.modelId];
+        return [...content, view.stage, classes, settings, hiddenClasses, labelsHidden, workspace.source];
       },
       () => {
         this.#groups = collect(workspace);

@@ -1,5 +1,6 @@
 /** What a model believes about one image. It is kept apart from the labels, which no reply can touch. */
 
+import { ApiError } from "../lib/api.js";
 import { messageOf } from "../lib/toast.js";
 import { area, iou, overlap } from "./geometry.js";
 import { boundsOf, isSuggestion } from "./labels.js";
@@ -8,6 +9,10 @@ import { covers, maskOf } from "./rle.js";
 
 /** @import { Labels, Suggestion } from "./labels.js" */
 /** @import { Rle } from "./rle.js" */
+/** @typedef {number | "pseudo" | null} Source A trained model's id, the image's pseudo-label, or null for the live model. */
+
+/** @type {(name: string | null) => Source} */
+export const sourceNamed = (name) => (name === "pseudo" ? name : Number(name) || null);
 
 const SAME_OBJECT_IOU = 0.5;
 const NESTED_SHARE = 0.8;
@@ -39,6 +44,10 @@ export class Overlay {
   /** @type {"updating" | "current" | "unready" | "problem"} */
   state = "updating";
   note = "";
+  /** @type {{easiness: number, stale: boolean} | null} Set while the masks are a pseudo-label. */
+  pseudo = null;
+  /** @type {Labels | null} The version that first held the pseudo-label's masks. */
+  #takenInto = null;
   /** What is being followed, so that it is asked for once. */
   #following = "";
   #request = new AbortController();
@@ -51,16 +60,18 @@ export class Overlay {
 
   /**
    * Keeps up with the saved labels. Cheap to call at every frame.
-   * @param {number | null} modelId a trained model, or null for the live one
+   * @param {Source} source
    */
-  follow(modelId) {
-    const wanted = modelId ? `model ${modelId}` : `revision ${this.#sheet.saver.revision}`;
+  follow(source) {
+    const wanted = source ? `model ${source}` : `revision ${this.#sheet.saver.revision}`;
     if (wanted === this.#following) return;
     this.stop();
     this.#following = wanted;
     const signal = AbortSignal.any([this.#request.signal, this.#sheet.signal]);
     this.#report("updating");
-    (modelId ? this.#predict(modelId, signal) : this.#watchLive(signal)).catch((error) => {
+    // The live model's last belief stays up while it learns. Another source's must not pass for this one's.
+    if (source || this.pseudo) Object.assign(this, { masks: [], unsure: null, proposed: [], pseudo: null });
+    this.#load(source, signal).catch((error) => {
       if (!signal.aborted) this.#report("problem", messageOf(error));
     });
   }
@@ -69,6 +80,18 @@ export class Overlay {
     this.#request.abort();
     this.#request = new AbortController();
     this.#following = "";
+  }
+
+  /** Says that the pseudo-label's masks have just become labels. */
+  markTaken() {
+    this.#takenInto = this.#sheet.labels;
+  }
+
+  /** Whether the masks are a pseudo-label that became labels on this visit, and that step has not been undone. */
+  get taken() {
+    const sheet = this.#sheet;
+    if (!this.pseudo || !this.#takenInto) return false;
+    return [sheet, ...sheet.past].some(({ labels }) => labels === this.#takenInto);
   }
 
   /** @param {Labels} labels Gives the suggestions that they, and earlier dismissals, leave open. */
@@ -109,11 +132,32 @@ export class Overlay {
   }
 
   /**
+   * @param {Source} source
+   * @param {AbortSignal} signal
+   */
+  #load(source, signal) {
+    if (source === "pseudo") return this.#fetchPseudoLabel(signal);
+    return source ? this.#predict(source, signal) : this.#watchLive(signal);
+  }
+
+  /** @param {AbortSignal} signal */
+  async #fetchPseudoLabel(signal) {
+    try {
+      const path = `/api/images/${this.#sheet.image.id}/pseudo-label`;
+      const { masks, unsure, easiness, stale } = await this.#get(path, signal);
+      Object.assign(this, { masks, unsure, pseudo: { easiness, stale } });
+      this.#report("current");
+    } catch (error) {
+      if (!(error instanceof ApiError && error.status === 404)) throw error;
+      this.#report("unready", error.message);
+    }
+  }
+
+  /**
    * @param {number} modelId
    * @param {AbortSignal} signal
    */
   async #predict(modelId, signal) {
-    Object.assign(this, { masks: [], unsure: null, proposed: [] });
     this.masks = (
       await this.#get(`/api/models/${modelId}/predictions/${this.#sheet.image.id}`, signal)
     ).masks;

@@ -33,7 +33,8 @@ const release = (imageId) =>
   quietly(api("POST", `/api/images/${imageId}/release`, undefined, { keepalive: true }));
 
 /** @param {Workspace} workspace Gives the address of the grid that the editor was opened from. */
-export const gridAddress = ({ project, route }) => withQuery(`#/projects/${project.id}`, route.filters);
+export const gridAddress = ({ project, route: { filters } }) =>
+  withQuery(`#/projects/${project.id}${filters.has("pseudo_labelled") ? "/pseudo-labels" : ""}`, filters);
 
 /** @param {Workspace} workspace Opens the first image, and keeps its lease and the classes fresh until the editor closes. */
 export function start(workspace) {
@@ -115,10 +116,10 @@ export function mayLeave({ drawing }) {
 }
 
 /** @param {Workspace} workspace */
-export function updateAddress({ project, sheet, route, modelId }) {
+export function updateAddress({ project, sheet, route, source }) {
   const query = new URLSearchParams(route.filters);
   if (route.queue) query.set("queue", route.queue);
-  if (modelId) query.set("model", `${modelId}`);
+  if (source) query.set("model", `${source}`);
   history.replaceState(null, "", editorLink(sheet.image, query));
   document.title = `${sheet.image.name} · ${project.name} · twoclicks`;
 }

@@ -25,6 +25,8 @@ export const DEFAULT_SETTINGS = {
   keepZoom: false,
   prediction: true,
   unsure: false,
+  /** A pseudo-label is there to be corrected, so its doubts show unless they are turned off. */
+  pseudoUnsure: true,
   suggestions: true,
 };
 /** With more boxes than this in sight, masks are made only for the selected one. */
@@ -61,8 +63,8 @@ export class Workspace {
   cursor = null;
   /** @type {Shape | null} */
   hovered = null;
-  /** @type {number | null} The trained model whose predictions are shown; null is the live one. */
-  modelId = null;
+  /** @type {import("./overlay.js").Source} */
+  source = null;
   /** @type {Suggestion[]} */
   suggestions = [];
   tooCrowded = false;
@@ -106,6 +108,17 @@ export class Workspace {
   /** Whether something is half drawn or waits for its mask, and so is not in the labels yet. */
   get drawing() {
     return this.sheet.pendingClicks.size > 0 || Boolean(this.tool.busy?.());
+  }
+
+  /** The setting that says whether the source's unsure area shows. */
+  get unsureSetting() {
+    return this.source === "pseudo" ? "pseudoUnsure" : "unsure";
+  }
+
+  /** Whether any layer of the source is turned on. */
+  get showsSource() {
+    const { settings, source } = this;
+    return settings.prediction || settings[this.unsureSetting] || (!source && settings.suggestions);
   }
 
   get canReview() {
@@ -206,7 +219,7 @@ export class Workspace {
   }
 
   #askModels() {
-    const { sheet, settings } = this;
+    const { sheet } = this;
     const { visible } = this.view;
     const boxes = sheet.labels.boxes.filter(({ box }) => overlap(box, visible));
     const crowded = boxes.length > MASKED_BOXES;
@@ -214,7 +227,7 @@ export class Workspace {
     this.tooCrowded = crowded;
     if (isBox(sheet.selection)) sheet.boxMasks.want("selected", [sheet.selection]);
     if (!crowded) sheet.boxMasks.want("others", boxes);
-    if (settings.prediction || settings.unsure || settings.suggestions) sheet.overlay.follow(this.modelId);
+    if (this.showsSource) sheet.overlay.follow(this.source);
     else sheet.overlay.stop();
   }
 }

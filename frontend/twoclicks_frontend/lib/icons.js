@@ -12,6 +12,7 @@ const PATHS = {
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   done: `${RING}M8 12.5l3 3 5-6`,
   down: "m6 9 6 6 6-6",
+  download: "M12 4v11M7.5 10.5 12 15l4.5-4.5M4 15v5h16v-5",
   eye: "M2 12s3.5-7 10-7 10 7 10 7-3.5 7-10 7S2 12 2 12M12 9a3 3 0 1 0 0 6 3 3 0 0 0 0-6",
   folder: "M3 6a1 1 0 0 1 1-1h5l2 3h9a1 1 0 0 1 1 1v9a1 1 0 0 1-1 1H4a1 1 0 0 1-1-1z",
   grid: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z",
@@ -38,6 +39,7 @@ const PATHS = {
   trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13M10 11v5M14 11v5",
   upload: "M12 15V4M7.5 8.5 12 4l4.5 4.5M4 15v5h16v-5",
   user: "M12 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8M4.5 21a7.5 6 0 0 1 15 0",
+  wand: "M4 20 15 9M13 3.5v2M19.5 4.5 18 6M18.5 11h2M7.5 5.5 9 7M17 15l1.5 1.5",
 };
 
 /** @typedef {keyof typeof PATHS} IconName */

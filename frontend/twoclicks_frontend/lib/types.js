@@ -41,6 +41,7 @@
  * @property {boolean} held_out
  * @property {number | null} doubt
  * @property {string | null} doubt_note
+ * @property {number | null} easiness Of its pseudo-label, from 0 to 1; null if it has none.
  * @property {string | null} deleted_at
  */
 
@@ -69,6 +70,7 @@
  * @typedef {object} Job
  * @property {number} id
  * @property {number} project_id
+ * @property {"training" | "pseudo_labels"} kind
  * @property {"queued" | "running" | "done" | "failed" | "cancelled"} state
  * @property {string | null} phase
  * @property {number} progress From 0 to 1.
@@ -76,7 +78,7 @@
  * @property {string | null} error
  * @property {string | null} waiting Why the job has not started.
  * @property {number | null} model_id
- * @property {{task: string, method: string, preset: string}} options
+ * @property {{task: string, method: string, preset: string, dense_crf: boolean}} options
  * @property {string} created_at
  * @property {string | null} started_at
  * @property {string | null} finished_at
@@ -100,6 +102,7 @@
  * @property {string} task
  * @property {string} method
  * @property {string} preset
+ * @property {boolean} dense_crf
  * @property {{id: number, name: string}[]} classes
  * @property {{images: number, seconds: number, curves: Record<string, [number, number][]>, scores: Score[], note: string | null}} report
  * @property {boolean} promoted
@@ -107,6 +110,17 @@
  * @property {string} created_at
  */
 
+/**
+ * @typedef {object} PseudoLabels A project's. All but the counts are null if it has none.
+ * @property {number} images
+ * @property {number} stale How many of them have had their labels changed since.
+ * @property {number | null} job_id
+ * @property {string | null} method
+ * @property {string | null} preset
+ * @property {string | null} created_at
+ */
+
+/** @typedef {{text: string, blocking: boolean}} Problem Why the labels cannot teach a method, and what to add. */
 /** @typedef {{size: [number, number], counts: string}} Rle COCO's compressed RLE. The size is [height, width]. */
 /** @typedef {{width: number, height: number, masks: {class_id: number, name: string, area: number, rle: Rle}[]}} Prediction */
 /** @typedef {{name: string, description: string}} Choice */

@@ -89,12 +89,19 @@ export const emptyState = (name, title, text, actions = null, heading = "h2") =>
     actions && h("div", { class: "row wrap" }, actions),
   );
 
-/** @type {(tone: "info" | "busy" | "warning" | "danger", text: Child, action?: Child) => HTMLElement} */
+const NOTICE_ICONS = /** @type {const} */ ({
+  info: "info",
+  success: "done",
+  warning: "alert",
+  danger: "alert",
+});
+
+/** @type {(tone: "info" | "success" | "busy" | "warning" | "danger", text: Child, action?: Child) => HTMLElement} */
 export const notice = (tone, text, action) =>
   h(
     "div",
     { class: `notice ${tone}` },
-    tone === "busy" ? h("span", { class: "spinner" }) : icon(tone === "info" ? "info" : "alert"),
+    tone === "busy" ? h("span", { class: "spinner" }) : icon(NOTICE_ICONS[tone]),
     h("div", { class: "grow" }, text),
     action,
   );

@@ -4,7 +4,7 @@ import { fill, h } from "../lib/dom.js";
 import { capitalised, dotted, moment, number, percent } from "../lib/format.js";
 import { watch } from "../lib/watch.js";
 import { badge, button, card, copyable, notice, pageHeader, person, table } from "../lib/widgets.js";
-import { jobBadge } from "./models/jobs.js";
+import { JOB_KINDS, jobBadge } from "./models/jobs.js";
 
 /** @import { Project, System, User, WorkerRecord } from "../lib/types.js" */
 
@@ -46,9 +46,10 @@ export async function systemPage({ user, signal }) {
       .map((job) => [
         h(
           "a",
-          { href: `#/projects/${job.project_id}/models` },
+          { href: `#/projects/${job.project_id}/${JOB_KINDS[job.kind].section}` },
           projects.find(({ id }) => id === job.project_id)?.name ?? "Deleted project",
         ),
+        JOB_KINDS[job.kind].name,
         jobBadge(job),
         job.state === "running" ? dotted(job.phase, percent(job.progress)) : (job.error ?? job.waiting),
         moment(job.created_at),
@@ -56,7 +57,7 @@ export async function systemPage({ user, signal }) {
     fill(
       jobs,
       jobRows.length > 0
-        ? table(["Project", "State", "Detail", "Started"], jobRows)
+        ? table(["Project", "Job", "State", "Detail", "Started"], jobRows)
         : h("p", { class: "muted" }, "Nobody has trained a model yet."),
     );
   }
@@ -84,7 +85,7 @@ export async function systemPage({ user, signal }) {
     pageHeader("System", `twoclicks ${first.version}`),
     card("Workers", null, workers),
     card("Queues", null, queues),
-    card("Latest trainings", null, jobs),
+    card("Latest jobs", null, jobs),
     card("Accounts", null, table(["Name", "Access", ""], userRows)),
   );
 }

@@ -32,6 +32,7 @@ def example(labels, digest=""):
             "Scribble accuracy",
             0.75,
         ),
+        (Labels(tags=[7], done=True), "Tag agreement", 1),
     ],
 )
 def test_scores_worked_by_hand(labels, metric, score):
@@ -43,6 +44,13 @@ def test_scores_worked_by_hand(labels, metric, score):
     assert (report["metric"], report["mean"]) == (metric, pytest.approx(score))
     assert [entry["score"] for entry in report["classes"]] == [pytest.approx(score), None]
     assert [entry["image_id"] for entry in report["worst"]] == [3]
+
+
+def test_a_tag_counts_against_a_class_that_is_missed_or_invented():
+    board = Scoreboard([7, 8])
+    for image_id, (tags, index) in enumerate([([7], 1), ([7], 0), ([8], 1), ([8], 2)]):
+        board.add(image_id, example(Labels(tags=tags, done=True)), np.full(SIZE, index, np.uint16))
+    assert [entry["score"] for entry in board.to_json()[0]["classes"]] == pytest.approx([1 / 3, 1 / 2])
 
 
 def test_boxes_that_are_not_done_give_no_score():

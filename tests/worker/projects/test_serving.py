@@ -1,6 +1,7 @@
 """What the interactive worker fetches and keeps."""
 
 import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -31,11 +32,14 @@ def test_a_large_network_is_fetched_only_once_a_model_needs_it(context, monkeypa
     assert fetched == [*EVERYDAY, "dinov2-base"]
 
 
-def test_large_models_make_room_for_each_other(tmp_path, monkeypatch):
-    loaded = []
-    monkeypatch.setattr(answers.Model, "load", lambda path, device: loaded.append(path.name))
+@pytest.mark.parametrize(
+    ("megabytes", "tuned", "loads"), [(1, False, "abc"), (400, False, "abca"), (1, True, "abca")]
+)
+def test_large_models_make_room_for_each_other(tmp_path, monkeypatch, megabytes, tuned, loads):
+    loaded, model = [], SimpleNamespace(tuned=tuned)
+    monkeypatch.setattr(answers.Model, "load", lambda path, device: loaded.append(path.name) or model)
     for name in "ababca":
         with (tmp_path / name).open("wb") as file:
-            file.truncate(answers.MODEL_BYTES * 2 // 5)
+            file.truncate(megabytes * 10**6)
         answers._load_model(tmp_path / name, "cpu")
-    assert loaded == list("abca")
+    assert "".join(loaded) == loads

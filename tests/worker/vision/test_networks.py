@@ -23,7 +23,7 @@ def test_the_onnx_copy_agrees_with_torch_in_half_precision(name):
     settings = Settings(device="cpu")
     networks = Networks(settings, Progress())
     # Neither the image nor the shapes are those of the export.
-    inputs = [np.array(scene(5).image.resize((126, 210) if name == "dinov2" else (SAM_SIDE, SAM_SIDE)))]
+    inputs = [np.array(scene(5).image.resize((126, 210) if "dinov2" in name else (SAM_SIDE, SAM_SIDE)))]
     if name == "sam-decoder":
         points = np.float32([[100, 100], [400, 420], [250, 260]])
         inputs = [*networks["sam-encoder"](*inputs), points, np.array([2, 3, 1])]

@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.vision.geometry import PATCH, SAM_SIDE, Size, Window, sam_view
 from twoclicks_worker.vision.networks import TOKEN_WIDTHS, Networks
 from twoclicks_worker.vision.sam import prompt_to_mask
+from twoclicks_worker.vision.strokes import spread_strokes
 
 EMBEDDINGS_IN_MEMORY = 6
 EMBEDDINGS_ON_DISK = 64
@@ -34,19 +36,20 @@ class Encoders:
         self._embedding_ready = threading.Condition()
 
     def tokens(
-        self, photo: Photo, size: Size, windows: Sequence[Window], network: str = "dinov2", *, keep: bool = True
+        self,
+        photo: Photo,
+        size: Size,
+        windows: Sequence[Window],
+        network: str = "dinov2",
+        *,
+        keep: bool = True,
     ) -> list[NDArray[np.float16]]:
         """DINOv2 on each window of the photo at working `size`: (cells, width), row by row."""
-        return [t[1:] for t in self.all_tokens(photo, size, windows, network, keep=keep)]
-
-    def all_tokens(
-        self, photo: Photo, size: Size, windows: Sequence[Window], network: str = "dinov2", *, keep: bool = True
-    ) -> list[NDArray[np.float16]]:
         pixels = None
         results = []
         for x0, y0, x1, y1 in windows:
             key = self._key("features", network, photo.digest, size, (x0, y0, x1, y1))
-            shape = 1 + (x1 - x0) * (y1 - y0) // PATCH**2, TOKEN_WIDTHS[network]
+            shape = (x1 - x0) * (y1 - y0) // PATCH**2, TOKEN_WIDTHS[network]
             content = self._cache.get(key) or b""
             # The cache is not flushed to disk, so a power cut can leave a file short.
             if len(content) != 2 * shape[0] * shape[1]:
@@ -57,7 +60,7 @@ class Encoders:
             results.append(np.frombuffer(content, np.float16).reshape(shape))
         return results
 
-    def masks(self, photo: Photo, prompts: Sequence[Prompt]) -> list[Rle]:
+    def masks(self, photo: Photo, prompts: Sequence[Prompt], *, keep: bool = True) -> list[Rle]:
         """A mask for each prompt, at the size of the photo. Each depends on its own prompt alone."""
         decoder = self.networks.identity("sam-decoder")
         keys = [
@@ -77,8 +80,28 @@ class Encoders:
                     self.networks["sam-decoder"], embedding, view, prompts[index], photo.size
                 )
                 masks[index] = mask.to_rle()
-                self._cache.put(keys[index], masks[index].model_dump_json().encode(), durable=False)
+                if keep:
+                    self._cache.put(keys[index], masks[index].model_dump_json().encode(), durable=False)
         return [masks[index] for index in range(len(prompts))]
+
+    def stroke_masks(self, photo: Photo, strokes: NDArray[np.int16]) -> NDArray[np.int16]:
+        """What `spread_strokes` makes of a painting (h, w) of the whole photo."""
+        decoder, drawing = (
+            self.networks.identity("sam-decoder"),
+            hashlib.sha256(strokes.tobytes()).hexdigest(),
+        )
+        key = self._key("strokes", "sam-encoder", decoder, photo.digest, strokes.shape, drawing)
+        with suppress(zlib.error):
+            return np.frombuffer(zlib.decompress(self._cache.get(key) or b""), np.int16).reshape(
+                strokes.shape
+            )
+
+        def propose(points: np.ndarray, roles: np.ndarray) -> list[np.ndarray]:
+            return self.networks["sam-decoder"](*self._embedding(photo, (0, 0, *photo.size)), points, roles)
+
+        spread = spread_strokes(photo.pixels((strokes.shape[1], strokes.shape[0])), strokes, propose)
+        self._cache.put(key, zlib.compress(spread.tobytes(), 1), durable=False)
+        return spread
 
     def warm(self, photo: Photo) -> None:
         """Get ready for prompts on this photo, in this process and in the others on this machine."""

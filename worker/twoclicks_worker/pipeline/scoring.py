@@ -18,6 +18,8 @@ from twoclicks_worker.vision.geometry import filled_box, scale_box
 Tally = NDArray[np.float64]
 """(classes, factors, 2), the background first. A class's score is the product of its factors' ratios."""
 WORST_IMAGES = 8
+TAG_SHARE = 0.002
+"""A prediction shows a class if it gives it this share of the image."""
 
 
 def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> NDArray[np.int64]:
@@ -89,6 +91,16 @@ def _box_agreement(example: Example, class_ids: Sequence[int], predicted: np.nda
     return tally
 
 
+def _tag_agreement(example: Example, class_ids: Sequence[int], predicted: np.ndarray) -> Tally | None:
+    labels = example.labels
+    if "tags" not in labels.complete_kinds:
+        return None
+    found = np.bincount(predicted.ravel(), minlength=len(class_ids) + 1) > TAG_SHARE * predicted.size
+    present = np.isin([0, *class_ids], list(labels.class_ids))
+    judged = np.isin([0, *class_ids], class_ids if labels.done_class_ids is None else labels.done_class_ids)
+    return np.stack([found & present, (found & judged) | present], -1)[:, None].astype(float)
+
+
 @dataclass(frozen=True)
 class Metric:
     name: str
@@ -105,6 +117,12 @@ METRICS = (
         _box_agreement,
     ),
     Metric("Scribble accuracy", "The pixels under strokes on held-out images.", _scribble_accuracy),
+    Metric(
+        "Tag agreement",
+        "Tags on held-out images: of the images where a class is tagged or predicted, the share where it is "
+        "both. It does not measure where the class is.",
+        _tag_agreement,
+    ),
 )
 
 

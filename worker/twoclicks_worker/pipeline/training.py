@@ -1,7 +1,9 @@
 """From labelled examples to a model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
 
 import numpy as np
 import torch
@@ -9,23 +11,48 @@ import torch
 from twoclicks_core.errors import InputError
 from twoclicks_core.examples import Example
 from twoclicks_core.labels import naming
-from twoclicks_core.recipes import Method, Recipe
+from twoclicks_core.recipes import Recipe, Regulariser
+from twoclicks_core.teachability import find_problems
 from twoclicks_worker.pipeline.encoders import Encoders
-from twoclicks_worker.pipeline.labelling import gather_evidence, photo_of, scale_for
-from twoclicks_worker.pipeline.model import Model, ModelInfo
-from twoclicks_worker.vision.evidence import Evidence
+from twoclicks_worker.pipeline.guesses import Plan, make_plan, stroke_masks
+from twoclicks_worker.pipeline.labelling import photo_of, scale_for, scale_sample
+from twoclicks_worker.pipeline.model import Model, ModelInfo, encoder_name
+from twoclicks_worker.pipeline.phases import CLASSIFYING, LABELLING, LOCATING, PREPARING, REFINING, TUNING
+from twoclicks_worker.pipeline.reading import Reader
+from twoclicks_worker.vision import regularised_fitting
+from twoclicks_worker.vision.finetuning import FineTuning, tuned_part
 from twoclicks_worker.vision.fitting import fit_classifier, fit_refiner
-from twoclicks_worker.vision.geometry import Scale, Window, tiles
+from twoclicks_worker.vision.geometry import Scale, tiles
 from twoclicks_worker.vision.head import Head
+from twoclicks_worker.vision.label_uncertainty import Spread, fit_uncertain
+from twoclicks_worker.vision.losses import OVERLAP_WEIGHT
 from twoclicks_worker.vision.progress import Progress
 from twoclicks_worker.vision.samples import Tile, TokenSamples
 
-PREPARING, CLASSIFYING, REFINING = "Preparing images", "Learning classes", "Learning outlines"
-
 TOKEN_BUDGET = 360_000
-REFINER_TILES = 200
 ENCODED_TILES = 2000
 """With more tiles than this in all, only each image's most telling ones are encoded."""
+AUGMENTED_SIDE = 336
+MIN_TAGGED = 500
+"""Of the images with only tags, this many are read, or as many as have other labels."""
+
+
+@dataclass(frozen=True)
+class Preset:
+    network: str
+    effort: int = 1
+    """Multiplies the steps of each fit."""
+    snap: bool = False
+    tune: bool = False
+    pixel_tiles: int = 200
+    """How many tiles keep their pixels, for the refiner and for tuning."""
+
+
+PRESETS = {
+    "fast": Preset("dinov2"),
+    "accurate": Preset("dinov2-base", effort=2, snap=True, pixel_tiles=400),
+    "finetune": Preset("dinov2-base", effort=2, snap=True, tune=True, pixel_tiles=800),
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +61,18 @@ class Trained:
     images: int
     losses: dict[str, list[float]]
     """The loss of every step, by phase."""
+    easiness: Mapping[str, float]
+    spread: Spread | None
+    """What the method label-uncertainty learnt about boxes."""
+
+
+@dataclass(frozen=True)
+class _Lessons:
+    parts: list[TokenSamples]
+    exact: list[bool]
+    """For each part, whether its image has no boxes."""
+    tiles: list[Tile]
+    """With their pixels."""
 
 
 def train(
@@ -43,127 +82,155 @@ def train(
     recipe: Recipe,
     progress: Progress,
     seed: int = 0,
+    checkpoint: Path | None = None,
 ) -> Trained:
-    located, tagged = _usable(examples, recipe.method)
-    examples = located + tagged
-    class_ids = list(classes)
-    scale = scale_for(located, class_ids)
-    width, height = scale.working_size(examples[0].size)
-    progress.log(f"Training on {len(examples)} images, with the first at {width} x {height} pixels.")
-
-    random = np.random.default_rng(seed)
-    tiles_each = max(4, ENCODED_TILES // len(examples))
-    total_tiles = sum(min(tiles_each, len(tiles(scale.working_size(e.size)))) for e in examples)
-    with_pixels = set(random.permutation(len(located))[: -(-len(examples) * REFINER_TILES // total_tiles)])
-
-    def read(index: int) -> list[Tile]:
-        example = examples[index]
-        with naming(example.name):
-            return read_tiles(
-                encoders, example, recipe.method, class_ids, scale, tiles_each, index in with_pixels
-            )
-
-    parts, refiner_tiles = [], []
-    for image_tiles in progress.map(PREPARING, read, range(len(examples))):
-        parts += [TokenSamples.draw(tile, TOKEN_BUDGET / total_tiles, random) for tile in image_tiles]
-        refiner_tiles += [tile for tile in image_tiles if tile.pixels is not None]
-    encoders.networks.unload()
-    check_teachable(parts)
-    samples = TokenSamples.join(parts)
-    del parts
-    for name, amount in zip(classes.values(), samples.known.sum(0)[1:], strict=True):
-        if not amount:
-            progress.log(f"Nothing is labelled {name}, so the model will not find it.")
-
-    head = new_head(len(classes), seed, encoders.networks.device)
-    steps = int(np.clip(len(samples.tokens) // 300, 200, 1200))
-    fitting = fit_classifier(head.classifier, samples, steps, random)
-    losses = {CLASSIFYING: list(progress.track(CLASSIFYING, fitting, steps))}
-    del samples, fitting
-    # Strokes keep away from outlines, so they cannot teach where an outline lies.
-    if refiner_tiles and any(e.labels.boxes or e.labels.masks or e.mask_map for e in examples):
-        steps = int(np.clip(20 * len(refiner_tiles), 150, 500))
-        losses[REFINING] = list(
-            progress.track(REFINING, fit_refiner(head, refiner_tiles, steps, random), steps)
-        )
-    info = ModelInfo(
-        task=recipe.task,
-        method=recipe.method.name,
-        preset=recipe.preset,
-        seed=seed,
-        classes=classes,
-        scale=scale,
-    )
-    return Trained(Model(info, head), len(examples), losses)
+    """The preset finetune saves to `checkpoint` as it goes, and resumes from it."""
+    for problem in find_problems(examples, classes, recipe.method):
+        if problem.blocking:
+            raise InputError(problem.text)
+        progress.log(problem.text)
+    return _Training(encoders, classes, recipe, progress, seed).run(examples, checkpoint)
 
 
-def _usable(examples: Sequence[Example], method: Method) -> tuple[list[Example], list[Example]]:
-    """Those that give pixels a class, and at most as many that only rule classes out by complete tags."""
-    usable = [kept for example in examples if (kept := example.only(method.kinds))]
-    located = [example for example in usable if example.locates]
-    if not located:
-        kinds = " or ".join(kind for kind in method.kinds if kind != "tags")
-        raise InputError(
-            f"No image has {kinds}, which the method {method.name} learns from. Draw some first."
-        )
-    tagged = [example for example in usable if not example.locates and example.labels.done]
-    return located, tagged[:: 1 + (len(tagged) - 1) // len(located) or 1]
+class _Training:
+    def __init__(
+        self, encoders: Encoders, classes: dict[int, str], recipe: Recipe, progress: Progress, seed: int
+    ) -> None:
+        self._encoders, self._classes, self._recipe = encoders, classes, recipe
+        self._method, self._preset = recipe.method, PRESETS[recipe.preset]
+        self._progress, self._seed = progress, seed
+        self._random = np.random.default_rng(seed)
+        self._losses: dict[str, list[float]] = {}
 
-
-def new_head(classes: int, seed: int, device: str) -> Head:
-    torch.manual_seed(seed)
-    return Head(classes + 1, 384).to(device)
-
-
-def read_tiles(
-    encoders: Encoders,
-    example: Example,
-    method: Method,
-    class_ids: Sequence[int],
-    scale: Scale,
-    most: int,
-    with_pixels: bool = False,
-) -> list[Tile]:
-    """Up to `most` tiles of the example, of those that its labels say something about."""
-    photo, size = photo_of(example), scale.working_size(example.size)
-    evidence = gather_evidence(encoders, photo, example, method, class_ids, size)
-    windows = _telling_windows(evidence, tiles(size), most)
-    tokens = encoders.tokens(photo, size, windows)
-    pixels = photo.pixels(size) if with_pixels else None
-    return [
-        Tile(
-            tile_tokens,
-            Evidence(evidence.states[y0:y1, x0:x1].copy(), evidence.allowed),
-            None if pixels is None else pixels[y0:y1, x0:x1].copy(),
-        )
-        for tile_tokens, (x0, y0, x1, y1) in zip(tokens, windows, strict=True)
-    ]
-
-
-def check_teachable(parts: Sequence[TokenSamples]) -> None:
-    """Raises InputError, saying what to add, unless the labels show both objects and what is around them."""
-    if not any(part.known[:, 1:].any() for part in parts):
-        raise InputError("No label shows where an object is. Draw a box or a stroke on a few objects.")
-    if not any(part.known[:, 0].any() or (part.allowed[:, 0] & (part.partial > 0)).any() for part in parts):
-        raise InputError(
-            "No label shows what the background looks like. "
-            "Draw a background stroke, or mark an image with boxes as done."
+    def run(self, examples: Sequence[Example], checkpoint: Path | None) -> Trained:
+        usable = [kept for example in examples if (kept := example.only(self._method.kinds))]
+        located = [example for example in usable if example.locates]
+        tagged = [example for example in usable if not example.locates]
+        examples = located + tagged[:: 1 + (len(tagged) - 1) // max(len(located), MIN_TAGGED) or 1]
+        scale = self._choose_scale(located)
+        width, height = scale.working_size(examples[0].size)
+        self._progress.log(
+            f"Training on {len(examples)} images, with the first at {width} x {height} pixels."
         )
 
+        reader = Reader(self._encoders, self._method, list(self._classes), scale, self._preset.network)
+        plan = make_plan(reader, examples, self._progress, self._seed)
+        drawn = any(
+            example.labels.class_ids or example.mask_map or example.scribble_map for example in located
+        )
+        if self._method.labeller == "spread" and drawn and any(example.is_open for example in examples):
+            teacher, _ = self._fit_classifier(self._read(plan, PREPARING, 0), LOCATING, 0.4)
+            plan = replace(plan, reader=replace(plan.reader, teacher=teacher.classifier))
+        phase = LABELLING if plan.reader.guess and (plan.reader.teacher or tagged) else PREPARING
+        lessons = self._read(plan, phase, self._preset.pixel_tiles if drawn or self._preset.tune else 0)
+        self._encoders.networks.unload()
 
-def _telling_windows(evidence: Evidence, windows: list[Window], most: int) -> list[Window]:
-    classes = evidence.allowed.shape[1]
-    counts = np.stack(
-        [
-            np.bincount(evidence.states[y0:y1, x0:x1].ravel(), minlength=len(evidence.allowed))
-            for x0, y0, x1, y1 in windows
+        head, spread = self._fit_classifier(lessons, CLASSIFYING, self._preset.effort)
+        tuned = self._tune(head, lessons.tiles, checkpoint) if self._preset.tune else {}
+        # Tags say nothing of outlines.
+        if drawn and lessons.tiles:
+            self._fit_pixels(head, lessons.tiles)
+        info = ModelInfo(
+            task=self._recipe.task,
+            method=self._method.name,
+            preset=self._recipe.preset,
+            seed=self._seed,
+            classes=self._classes,
+            encoder=encoder_name(self._preset.network),
+            scale=scale,
+            snap=self._preset.snap,
+            dense_crf=self._recipe.dense_crf,
+        )
+        return Trained(Model(info, head, tuned), len(plan.examples), self._losses, plan.easiness, spread)
+
+    def _choose_scale(self, located: Sequence[Example]) -> Scale:
+        class_ids = list(self._classes)
+        scribbled = any(example.labels.scribbles or example.scribble_map for example in located)
+        if self._method.labeller != "spread" or not scribbled:
+            return scale_for(located, class_ids)
+
+        def spread(example: Example) -> np.ndarray | None:
+            with naming(example.name):
+                return stroke_masks(self._encoders, class_ids, example, photo_of(example))
+
+        return scale_for(located, class_ids, self._progress.map(LOCATING, spread, scale_sample(located)))
+
+    def _read(self, plan: Plan, phase: str, pixel_tiles: int) -> _Lessons:
+        smaller = replace(plan.reader, scale=Scale(AUGMENTED_SIDE))
+        work = [(plan.reader, e) for e in plan.examples] + [(smaller, e) for e in plan.augmented]
+        each = max(4, ENCODED_TILES // len(work))
+        counts = np.array([min(each, len(tiles(r.scale.working_size(e.size)))) for r, e in work])
+        # Filled boxes would teach the refiner outlines that are not there, and so would tags.
+        outlined = [
+            (e.locates or self._preset.tune)
+            and not (self._method.loss == "label-uncertainty" and e.labels.boxes and not e.mask_map)
+            for _, e in work
         ]
-    )
-    informative = counts @ ~evidence.allowed.all(1) > 0
-    # Each class, the background too, shares one vote among the windows that hold it.
-    votes = (counts[:, :classes] / counts[:, :classes].sum(0).clip(1)).sum(1)
-    order = [index for index in np.argsort(-votes, kind="stable") if informative[index]]
-    # The last places go to windows spread over the rest, so that plain background is seen too.
-    best, rest = order[: most - most // 4], order[most - most // 4 :]
-    spread = rest[:: -max(1, len(rest) // max(1, most // 4))][: most // 4]
-    return [windows[index] for index in sorted(best + spread)]
+        order = self._random.permutation(np.flatnonzero(outlined))
+        with_pixels = set(order[counts[order].cumsum() - counts[order] < pixel_tiles].tolist())
+
+        def read(index: int) -> list[Tile]:
+            reader, example = work[index]
+            return reader.tiles(example, each, index in with_pixels)
+
+        lessons = _Lessons([], [], [])
+        for (_, example), read_tiles in zip(
+            work, self._progress.map(phase, read, range(len(work))), strict=True
+        ):
+            for tile in read_tiles:
+                lessons.parts.append(TokenSamples.draw(tile, TOKEN_BUDGET / counts.sum(), self._random))
+                lessons.exact.append(bool(example.mask_map or not example.labels.boxes))
+                if tile.pixels is not None:
+                    lessons.tiles.append(tile)
+        return lessons
+
+    def _fit_classifier(self, lessons: _Lessons, phase: str, effort: float) -> tuple[Head, Spread | None]:
+        """Takes the lessons' samples away, as they are most of a training's memory."""
+        parts = lessons.parts
+        if not any(part.known[:, 1:].any() for part in parts):
+            raise InputError("No label shows where an object is. Draw a box or a stroke on a few objects.")
+        classes, width, device = len(self._classes), parts[0].tokens.shape[1], self._encoders.networks.device
+        head, spread = new_head(classes, width, self._seed, device), None
+        steps = round(effort * float(np.clip(sum(len(part.tokens) for part in parts) / 300, 200, 1200)))
+        exact = [part for part, is_exact in zip(parts, lessons.exact, strict=True) if is_exact]
+        boxed = [part for part, is_exact in zip(parts, lessons.exact, strict=True) if not is_exact]
+        if self._method.loss == "label-uncertainty" and boxed and any(p.known[:, 1:].any() for p in exact):
+            spread = Spread(width, classes + 1).to(device)
+            halves = TokenSamples.join(exact), TokenSamples.join(boxed)
+            fitting = fit_uncertain(head.classifier, spread, *halves, steps, self._random)
+        else:
+            overlap = OVERLAP_WEIGHT if self._method.loss in ("overlap", "label-uncertainty") else 0
+            fitting = fit_classifier(head.classifier, TokenSamples.join(parts), steps, self._random, overlap)
+        for group in parts, exact, boxed:
+            group.clear()
+        self._record(phase, fitting, steps)
+        return head, spread
+
+    def _tune(self, head: Head, pixel_tiles: list[Tile], checkpoint: Path | None) -> dict[str, torch.Tensor]:
+        """Gives the tiles the tuned encoder's tokens, and returns its changed weights."""
+        encoder = self._encoders.networks.trainable(self._preset.network)
+        tuning = FineTuning(encoder.module, head.classifier, pixel_tiles, self._seed, checkpoint)
+        self._record(TUNING, tuning, tuning.steps)
+        for index, tile in enumerate(pixel_tiles):
+            assert tile.pixels is not None
+            pixel_tiles[index] = replace(tile, tokens=encoder(tile.pixels)[0].astype(np.float16))
+        return {name: value.cpu() for name, value in tuned_part(encoder.module).state_dict().items()}
+
+    def _fit_pixels(self, head: Head, pixel_tiles: Sequence[Tile]) -> None:
+        loss = self._method.loss
+        if loss in ("overlap", "label-uncertainty"):
+            steps = self._preset.effort * int(np.clip(20 * len(pixel_tiles), 150, 500))
+            fitting = fit_refiner(head, pixel_tiles, steps, self._random)
+        else:
+            steps = min(regularised_fitting.STEPS, 15 * len(pixel_tiles))
+            regulariser = loss if loss in get_args(Regulariser) else None
+            fitting = regularised_fitting.fit_regularised(head, pixel_tiles, regulariser, steps, self._random)  # type: ignore[arg-type]
+        self._record(REFINING, fitting, steps)
+
+    def _record(self, phase: str, fitting: Iterable[float], steps: int) -> None:
+        self._losses[phase] = list(self._progress.track(phase, fitting, steps))
+
+
+def new_head(classes: int, width: int, seed: int, device: str) -> Head:
+    torch.manual_seed(seed)
+    return Head(classes + 1, width).to(device)

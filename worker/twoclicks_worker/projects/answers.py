@@ -23,8 +23,10 @@ from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.projects.live_model import live_key
 from twoclicks_worker.projects.toolkit import toolkit
 
-MODEL_BYTES = 800 * 2**20
-"""How much of the models used last stays loaded, by the size of their files."""
+MODEL_BYTES = 10**9
+"""How much of the models used last stays loaded."""
+ENCODER_BYTES = 350 * 10**6
+"""A fine-tuned model keeps a whole encoder of its own, though its file has only the part that was trained."""
 MOST_MODELS = 16
 
 
@@ -43,10 +45,10 @@ def warm(context: Context, image_id: int) -> dict[str, Any]:
 def predict(
     context: Context, model_id: int, format: str, image_id: int | None = None, upload_key: str = ""
 ) -> dict[str, Any]:
-    encoders = toolkit(context).encoders("dinov2")
     with context.database.read() as session:
         path = context.blobs.path(session.get_one(tables.Model, model_id).blob_key)
-    model, _ = _load_model(path, encoders.networks.device)
+    model, _ = _load_model(path, toolkit(context).encoders().networks.device)
+    encoders = toolkit(context).encoders(*model.networks)
     photo = Photo(context.blobs.path(upload_key)) if image_id is None else _photo(context, image_id)
     indices = model.predict(encoders, photo, keep=image_id is not None)
     if format == "png":
@@ -73,7 +75,8 @@ def live(context: Context, image_id: int) -> dict[str, Any]:
 def _load_model(path: Path, device: str) -> tuple[Model, int]:
     """The model, and the bytes that it counts for."""
     model = Model.load(path, device)
-    return model, min(max(path.stat().st_size, MODEL_BYTES // MOST_MODELS), MODEL_BYTES)
+    size = path.stat().st_size + (ENCODER_BYTES if model.tuned else 0)
+    return model, min(max(size, MODEL_BYTES // MOST_MODELS), MODEL_BYTES)
 
 
 def _photo(context: Context, image_id: int) -> Photo:

@@ -14,9 +14,10 @@ from sqlalchemy import Select, select, update
 from twoclicks_core.label_store import active_classes, ask_for_refit, current_labels, iter_labelled
 from twoclicks_core.tables import Image, Job, Project, now
 from twoclicks_worker.context import Context
+from twoclicks_worker.pipeline.guesses import stroke_masks
 from twoclicks_worker.pipeline.labelling import SCALE_EXAMPLES, photo_of, scale_for
 from twoclicks_worker.pipeline.live import RECIPE, live_tokens
-from twoclicks_worker.pipeline.training import read_tiles
+from twoclicks_worker.pipeline.reading import Reader
 from twoclicks_worker.projects.advice import doubt_labels, rank_images
 from twoclicks_worker.projects.leftovers import remove_leftovers
 from twoclicks_worker.projects.live_model import LiveModel
@@ -106,7 +107,10 @@ class Background:
                 self._encoders.warm(photo)
             if image.labelled:
                 scale = self._scale(image.project_id, class_ids)
-                read_tiles(self._encoders, example, RECIPE.method, class_ids, scale, TILES_AHEAD)
+                Reader(self._encoders, RECIPE.method, class_ids, scale).tiles(example, TILES_AHEAD)
+                # While strokes are still being drawn, this would hold up the live model.
+                if example.labels.done:
+                    stroke_masks(self._encoders, class_ids, example, photo)
         except Exception as problem:  # one image must never hold up the rest
             if isinstance(problem, OSError) and problem.errno == errno.ENOSPC:
                 raise  # no fault of this image: the step is tried again later

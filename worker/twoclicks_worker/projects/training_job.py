@@ -12,41 +12,13 @@ from twoclicks_core.recipes import choose_recipe
 from twoclicks_worker.context import Context, RunningJob
 from twoclicks_worker.pipeline.labelling import photo_of
 from twoclicks_worker.pipeline.scoring import Scoreboard
-from twoclicks_worker.pipeline.training import CLASSIFYING, PREPARING, REFINING, train
+from twoclicks_worker.pipeline.training import train
 from twoclicks_worker.projects.holdout import MIN_LABELLED, choose_held_out
+from twoclicks_worker.projects.job_progress import SCORING, JobProgress
+from twoclicks_worker.projects.leftovers import checkpoint_folder, remove_leftovers
 from twoclicks_worker.projects.toolkit import example_of, make_encoders
-from twoclicks_worker.vision.progress import Progress
 
-SCORING = "Scoring"
 CURVE_POINTS = 60
-_PHASES = {
-    PREPARING: (0, 0.5, 15),
-    CLASSIFYING: (0.5, 0.65, 10),
-    REFINING: (0.65, 0.95, 1),
-    SCORING: (0.95, 1, 0),
-}
-"""Where on the bar each phase starts and ends, and roughly how many seconds follow it."""
-
-
-class JobProgress(Progress):
-    def __init__(self, job: RunningJob) -> None:
-        self._job = job
-        self._started: dict[str, float] = {}
-        self._reached = 0.0
-
-    def report(self, phase: str, done: float, total: float) -> None:
-        if phase not in self._started:
-            self._started[phase] = time.monotonic()
-            self.log(phase)
-        seconds_left = None
-        if phase in _PHASES and done:
-            start, end, later = _PHASES[phase]
-            self._reached = start + (end - start) * done / total
-            seconds_left = (time.monotonic() - self._started[phase]) * (total - done) / done + later
-        self._job.report(phase, self._reached, seconds_left)
-
-    def log(self, text: str) -> None:
-        self._job.log(text)
 
 
 def run_training(context: Context, job: RunningJob) -> None:
@@ -67,9 +39,10 @@ def run_training(context: Context, job: RunningJob) -> None:
         with context.database.write() as session:
             session.execute(update(tables.Image), [{"id": key, "held_out": key in held} for key in changed])
 
-    trained = train(
-        encoders, [examples[key] for key in examples if key not in held], classes, recipe, progress
-    )
+    taught = [examples[key] for key in examples if key not in held]
+    checkpoint = checkpoint_folder(context, job.id) / "checkpoint.safetensors"
+    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    trained = train(encoders, taught, classes, recipe, progress, checkpoint=checkpoint)
     model = trained.model
     scoreboard = Scoreboard(list(classes))
     for image_id in progress.track(SCORING, sorted(held), len(held)):
@@ -84,7 +57,7 @@ def run_training(context: Context, job: RunningJob) -> None:
     report = {
         "images": trained.images,
         "seconds": round(time.monotonic() - started, 1),
-        "curves": {phase: _curve(losses) for phase, losses in trained.losses.items()},
+        "curves": {phase: _curve(losses) for phase, losses in trained.losses.items() if losses},
         "scores": scores,
         "note": None if scores else note,
     }
@@ -105,6 +78,7 @@ def run_training(context: Context, job: RunningJob) -> None:
         session.add(row)
         session.flush()
         job.finish(session, row.id)
+    remove_leftovers(context)
 
 
 def _curve(losses: list[float]) -> list[tuple[int, float]]:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from twoclicks_core.labels import Box, Labels, Rectangle, Scribble, TrueMask
-from twoclicks_core.masks import Mask
-from twoclicks_worker.vision.geometry import Size, filled_box, scale_box
+from twoclicks_core.masks import Mask, stacking_order
+from twoclicks_worker.vision.geometry import Size, Window, filled_box, scale_box
 
 UNPAINTED = -1
 RIM = 7
@@ -28,6 +28,14 @@ class Evidence:
 
     states: NDArray[np.int16]
     allowed: NDArray[np.bool_]
+    drawn: NDArray[np.int16] | None = None
+    """The states before any guess was added, if one was."""
+
+    def crop(self, window: Window) -> "Evidence":
+        part = np.s_[window[1] : window[3], window[0] : window[2]]
+        return Evidence(
+            self.states[part].copy(), self.allowed, None if self.drawn is None else self.drawn[part]
+        )
 
 
 class EvidenceBuilder:
@@ -83,18 +91,23 @@ class EvidenceBuilder:
             if class_id in self._indices and mask.pixels.size:
                 self._states[self._window(mask.box)][self._shrink(mask)] = self._indices[class_id]
         if labels.scribbles:
-            self.add_painting(self._paint_strokes(labels.scribbles))
+            self.add_painting(self.paint_strokes(labels.scribbles))
 
     def add_painting(self, indices: NDArray[np.int16]) -> None:
         """`indices` is (h, w) at any size: class indices, and UNPAINTED where nothing is said."""
         resized = cv2.resize(indices, self._size, interpolation=cv2.INTER_NEAREST_EXACT)
         np.copyto(self._states, resized, where=resized != UNPAINTED)
 
-    def build(self) -> Evidence:
+    def build(self, guess: NDArray[np.int16] | None = None) -> Evidence:
+        """`guess` is a painting that a method made. It counts only where the labels allow it."""
         allowed = np.zeros((len(self._sets), len(self._indices) + 1), bool)
         for classes, state in self._sets.items():
             allowed[state, list(classes)] = True
-        return Evidence(self._states, allowed)
+        if guess is None:
+            return Evidence(self._states, allowed)
+        guess = cv2.resize(guess, self._size, interpolation=cv2.INTER_NEAREST_EXACT)
+        usable = (guess != UNPAINTED) & allowed[self._states, guess]
+        return Evidence(np.where(usable, guess, self._states), allowed, self._states)
 
     def _state(self, classes: frozenset[int]) -> int:
         return self._sets.setdefault(classes, len(self._sets))
@@ -130,7 +143,7 @@ class EvidenceBuilder:
         # Half of the greatest cover, so that an object thinner than a pixel here does not vanish.
         return np.asarray(cover > cover.max() // 2)
 
-    def _paint_strokes(self, strokes: Iterable[Scribble]) -> NDArray[np.int16]:
+    def paint_strokes(self, strokes: Iterable[Scribble]) -> NDArray[np.int16]:
         painting = np.full(self._size[::-1], UNPAINTED, np.int16)
         zoom = np.divide(self._size, self._image_size)
         for stroke in strokes:
@@ -139,8 +152,3 @@ class EvidenceBuilder:
             width = int(np.clip(round(2 * stroke.radius * zoom.mean()), 1, min(3 * max(self._size), 32767)))
             cv2.polylines(painting, [points], False, (UNPAINTED if stroke.erase else index,), width)
         return painting
-
-
-def stacking_order(masks: Sequence[Mask]) -> list[int]:
-    """Indices from the bottom up: a smaller object lies on top of a larger one."""
-    return sorted(range(len(masks)), key=lambda index: -np.count_nonzero(masks[index].pixels))

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from twoclicks_worker.vision.geometry import PATCH, mirrored
 from twoclicks_worker.vision.head import HALO, Head, TokenClassifier
-from twoclicks_worker.vision.losses import evidence_loss
+from twoclicks_worker.vision.losses import OVERLAP_WEIGHT, evidence_loss
 from twoclicks_worker.vision.samples import Tile, TokenSamples, count_by_cell
 
 TOKEN_BATCH = 1024
@@ -21,7 +21,11 @@ CROP_CELLS = 3
 
 
 def fit_classifier(
-    classifier: TokenClassifier, samples: TokenSamples, steps: int, random: np.random.Generator
+    classifier: TokenClassifier,
+    samples: TokenSamples,
+    steps: int,
+    random: np.random.Generator,
+    overlap_weight: float = OVERLAP_WEIGHT,
 ) -> Iterator[float]:
     device = classifier.mean.device
     calibrate(classifier, samples)
@@ -36,7 +40,7 @@ def fit_classifier(
             for array in (samples.tokens, samples.known, samples.partial, samples.allowed)
         )
         logits = classifier(classifier.standardise(tokens) * kept[first : first + TOKEN_BATCH])
-        return evidence_loss(logits, known, partial, allowed)
+        return evidence_loss(logits, known, partial, allowed, overlap_weight)
 
     return descend(classifier.parameters(), step, steps, rate=4e-3, decay=1)
 

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from twoclicks_worker.vision.dense_crf import refine
 from twoclicks_worker.vision.geometry import PATCH, Size, Window, mirrored
 from twoclicks_worker.vision.head import CONTEXT, HALO, Head
 
@@ -52,6 +53,7 @@ def label_pixels(
     pixels: NDArray[np.uint8],
     size: Size,
     original: Callable[[], NDArray[np.uint8]],
+    dense_crf: bool = False,
 ) -> NDArray[np.uint16]:
     """Class indices (h, w) at `size`. `pixels` is RGB at the working size, `original()` at `size`."""
     scores, context = cells
@@ -77,8 +79,9 @@ def label_pixels(
         place = np.column_stack([np.diag(1 / zoom), np.add([x0, y0], 0.5) / zoom - 0.5])
         place[:, 2] -= before * PATCH, above * PATCH
         guide = pixels[above * PATCH : below * PATCH, before * PATCH : after * PATCH]
+        probabilities = refine(logits.softmax(0), guide) if dense_crf else logits.softmax(0)
         result[y0:y1, x0:x1] = _enlarge(
-            logits.softmax(0).cpu(), indices, place, (x1 - x0, y1 - y0), guide,
+            probabilities.cpu(), indices, place, (x1 - x0, y1 - y0), guide,
             None if detail is None else detail[y0:y1, x0:x1],
         )  # fmt: skip
     return result

@@ -7,7 +7,9 @@ SMOOTHING = 0.05
 OVERLAP_WEIGHT = 3
 
 
-def evidence_loss(logits: Tensor, known: Tensor, partial: Tensor, allowed: Tensor) -> Tensor:
+def evidence_loss(
+    logits: Tensor, known: Tensor, partial: Tensor, allowed: Tensor, overlap_weight: float = OVERLAP_WEIGHT
+) -> Tensor:
     """Cross-entropy on what is known, and a soft IoU, in which every class counts the same.
 
     `logits`, `known` and `allowed` are float (n, classes), `partial` (n,). Of sample i, the share
@@ -24,6 +26,6 @@ def evidence_loss(logits: Tensor, known: Tensor, partial: Tensor, allowed: Tenso
     shared = (probabilities * known).sum(0)
     overlap = (shared + 1) / (claimed.sum(0) + known.sum(0) - shared + 1)
     present = known.sum(0) > 0
-    return cross_entropy + OVERLAP_WEIGHT * torch.where(present, 1 - overlap, 0).sum() / present.sum().clamp(
+    return cross_entropy + overlap_weight * torch.where(present, 1 - overlap, 0).sum() / present.sum().clamp(
         min=1
     )

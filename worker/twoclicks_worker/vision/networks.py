@@ -46,17 +46,17 @@ class OnnxNetwork:
 
 
 class TorchNetwork:
-    def __init__(self, name: str, folder: Path, device: str) -> None:
+    def __init__(self, name: str, folder: Path, device: str, *, half: bool = True) -> None:
         from twoclicks_worker.vision.pretrained import MODULES
 
-        self._module = MODULES[name](folder).eval().to(device)
-        self._device = device
+        self.module = MODULES[name](folder).eval().to(device)
+        self._device, self._half = device, half
 
     def __call__(self, *inputs: np.ndarray) -> list[np.ndarray]:
         import torch
 
-        with torch.inference_mode(), torch.autocast(self._device, torch.float16):
-            outputs = self._module(*(torch.tensor(array, device=self._device) for array in inputs))
+        with torch.inference_mode(), torch.autocast(self._device, torch.float16, enabled=self._half):
+            outputs = self.module(*(torch.tensor(array, device=self._device) for array in inputs))
         return [output.float().cpu().numpy() for output in outputs]
 
 
@@ -101,6 +101,11 @@ class Networks:
             with self._lock:
                 self._loaded[name] = self._loaded.get(name) or self._load(name)
         return self._loaded[name]
+
+    def trainable(self, name: str) -> TorchNetwork:
+        """A copy of the network in torch, for the caller alone."""
+        self.precision(name)
+        return TorchNetwork(name, self._folder(name), self.device, half=self.device != "cpu")
 
     def unload(self) -> None:
         """Give the memory back until the next use."""

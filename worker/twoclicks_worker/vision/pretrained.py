@@ -28,7 +28,7 @@ class Normalise(nn.Module):
 
 
 class Dinov2(nn.Module):
-    """uint8 (h, w, 3), in whole patches, to float (1 + patches, width): the class token, then row by row."""
+    """uint8 (h, w, 3), in whole patches, to float (patches, width), row by row."""
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
@@ -53,7 +53,7 @@ class Dinov2(nn.Module):
         tokens = torch.cat([registers, class_token, cells], 1)
         for layer in self.model.encoder.layer:
             tokens = layer(tokens)
-        return (self.model.layernorm(tokens)[0, registers.shape[1] :],)
+        return (self.model.layernorm(tokens)[0, registers.shape[1] + 1 :],)
 
 
 def _load_sam(folder: Path) -> Sam2Model:

@@ -50,7 +50,7 @@ def rank(candidates: Sequence[Summary], labelled: Sequence[Summary]) -> NDArray[
 
     planned = np.zeros(len(candidates))
     for place in range(min(PLANNED, len(candidates))):
-        best = np.where(planned > 0, -1, worth()).argmax()
+        best = int(np.where(planned > 0, -1, worth()).argmax())
         planned[best] = 1 + PLANNED - place
         likeness = np.maximum(likeness, looks @ looks[best])
         taught += candidates[best].amounts

@@ -2,43 +2,74 @@
 
 import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
+import { percent } from "../../lib/format.js";
+import { sourceNamed } from "../overlay.js";
 import { updateAddress } from "../workflow.js";
 import { commandButton, live, liveText, section, shownWhen } from "./controls.js";
 
-/** @import { Model } from "../../lib/types.js" */
+/** @import { Model, PseudoLabels } from "../../lib/types.js" */
+/** @import { Source } from "../overlay.js" */
 /** @import { Workspace } from "../workspace.js" */
 
 /** @param {Workspace} workspace */
-function explain({ sheet: { overlay }, settings, modelId }) {
-  if (!settings.prediction && !settings.unsure && !settings.suggestions)
-    return "Hidden. It goes on learning from your labels.";
+function explain({ sheet: { overlay }, showsSource, source }) {
+  if (!showsSource) return source ? "Hidden." : "Hidden. It goes on learning from your labels.";
   if (overlay.note) return overlay.note;
+  if (source === "pseudo") return explainPseudoLabel(overlay);
   if (overlay.state === "unready") return "It starts learning from your first few labels.";
-  if (overlay.state === "updating") return modelId ? "Predicting…" : "Updating…";
-  if (modelId)
+  if (overlay.state === "updating") return source ? "Predicting…" : "Updating…";
+  if (source)
     return overlay.masks.length ? "Stripes are this model's predictions." : "This model finds nothing here.";
   return "Stripes are what it believes now. Correct it where it is wrong.";
 }
 
+/** @param {import("../overlay.js").Overlay} overlay */
+function explainPseudoLabel({ pseudo, masks, taken }) {
+  if (!pseudo) return "Loading…";
+  if (taken) return "It is in your masks now. Check the yellow parts first.";
+  const what = masks.length
+    ? "Stripes are the pseudo-label, and yellow is unsure."
+    : "It finds nothing here.";
+  const age = pseudo.stale ? " The labels have changed since." : "";
+  return `${what} Easiness ${percent(pseudo.easiness)}.${age}`;
+}
+
+/**
+ * What the project has besides the live model.
+ * @param {Workspace} workspace
+ * @returns {Promise<[Source, string][]>}
+ */
+async function listSources({ project, source }) {
+  /** @type {[Model[], PseudoLabels]} */
+  const [models, pseudoLabels] = await Promise.all([
+    api("GET", `/api/projects/${project.id}/models`),
+    api("GET", `/api/projects/${project.id}/pseudo-labels`),
+  ]);
+  /** @type {[Source, string][]} */
+  const trained = models.map(({ id, number }) => [id, `Model ${number}`]);
+  return pseudoLabels.images || source === "pseudo" ? [["pseudo", "Pseudo-label"], ...trained] : trained;
+}
+
 /** @param {Workspace} workspace */
 export function modelPanel(workspace) {
-  /** @type {Model[]} */
-  let models = [];
-  api("GET", `/api/projects/${workspace.project.id}/models`).then((list) => {
-    models = list;
+  /** @type {[Source, string][]} */
+  let sources = [];
+  listSources(workspace).then((list) => {
+    sources = list;
     workspace.changed();
   });
   const choice = h("select", { "aria-label": "Which model" });
   choice.addEventListener("change", () => {
-    workspace.modelId = Number(choice.value) || null;
+    workspace.source = sourceNamed(choice.value);
     workspace.configure({ prediction: true });
     updateAddress(workspace);
+    // Otherwise the menu would take the next key, such as the one that corrects what it just showed.
+    if (!choice.matches(":focus-visible"))
+      workspace.canvas.focus({ preventScroll: true, focusVisible: false });
   });
   const options = () => [
     h("option", { value: "" }, "Live"),
-    models.map(({ id, number }) =>
-      h("option", { value: id, selected: id === workspace.modelId }, `Model ${number}`),
-    ),
+    sources.map(([value, name]) => h("option", { value, selected: value === workspace.source }, name)),
   ];
   const pointedAt = () => {
     const { cursor, view, sheet, classes, settings } = workspace;
@@ -46,7 +77,8 @@ export function modelPanel(workspace) {
     return classId ? `sees ${classes.get(classId).name} here` : "";
   };
   const style = "small grow";
-  const isLive = () => !workspace.modelId;
+  const isLive = () => !workspace.source;
+  const isPseudo = () => workspace.source === "pseudo";
   const note = liveText(workspace, h("p", { class: "editor-note muted small" }), () => explain(workspace));
   workspace.watch(
     () => [workspace.sheet.overlay.state],
@@ -58,16 +90,17 @@ export function modelPanel(workspace) {
       liveText(workspace, h("span", { class: "muted small truncate" }), pointedAt),
       shownWhen(
         workspace,
-        () => models.length,
-        live(workspace, choice, () => [models], options),
+        () => sources.length,
+        live(workspace, choice, () => [sources], options),
       ),
     ],
     h(
       "div",
       { class: "editor-toggles" },
       commandButton(workspace, "prediction", { text: "Prediction", style }),
-      commandButton(workspace, "unsure", { text: "Unsure", style, when: isLive }),
+      commandButton(workspace, "unsure", { text: "Unsure", style, when: () => isLive() || isPseudo() }),
       commandButton(workspace, "suggestions", { text: "Suggestions", style, when: isLive }),
+      commandButton(workspace, "correct", { text: "Correct", style: `${style} primary`, when: isPseudo }),
     ),
     note,
   );

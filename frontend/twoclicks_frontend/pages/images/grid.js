@@ -32,11 +32,11 @@ export class ImageGrid {
    * @param {object} options
    * @param {Source} options.source
    * @param {(image: ImageRecord, index: number) => HTMLElement} options.makeTile
-   * @param {(total: number) => void} options.counted Told how many images the source has, after each fetch.
-   * @param {number} options.scrollTop Where to start.
+   * @param {(total: number) => void} [options.counted] Told how many images the source has, after each fetch.
+   * @param {number} [options.scrollTop] Where to start.
    * @param {AbortSignal} options.signal
    */
-  constructor({ source, makeTile, counted, scrollTop, signal }) {
+  constructor({ source, makeTile, counted = () => {}, scrollTop = 0, signal }) {
     this.#source = source;
     this.#makeTile = makeTile;
     this.#counted = counted;

@@ -11,12 +11,12 @@ const SWATCHES = 4;
  * @param {ImageRecord} image
  * @param {object} options
  * @param {Project} options.project
- * @param {Member[]} options.members
+ * @param {Member[]} [options.members]
  * @param {string | null} options.href
- * @param {HTMLElement} options.checkbox
+ * @param {HTMLElement} [options.checkbox]
  * @param {HTMLElement | null} options.overlay
  */
-export function imageTile(image, { project, members, href, checkbox, overlay }) {
+export function imageTile(image, { project, members = [], href, checkbox, overlay }) {
   const classes = image.class_ids.map((id) => classOf(project, id));
   const assignee = members.find((member) => member.user_id === image.assignee_id);
   const { label, tone } = STATES[image.state];
@@ -48,6 +48,6 @@ export function imageTile(image, { project, members, href, checkbox, overlay }) 
         assignee && h("span", { class: "row", title: `Assigned to ${assignee.name}` }, avatar(assignee.name)),
       ),
     ),
-    h("label", { class: "tick" }, checkbox),
+    checkbox && h("label", { class: "tick" }, checkbox),
   );
 }

@@ -1,4 +1,4 @@
-/** Trainings: the ones under way, with their progress and log, and those that are over. */
+/** Jobs: the ones under way, with their progress and log, and those that are over. */
 
 import { api } from "../../lib/api.js";
 import { openDialog } from "../../lib/dialog.js";
@@ -6,11 +6,34 @@ import { fill, h } from "../../lib/dom.js";
 import { capitalised, dotted, percent, timeLeft } from "../../lib/format.js";
 import { may } from "../../lib/project.js";
 import { watch } from "../../lib/watch.js";
-import { badge, button } from "../../lib/widgets.js";
+import { badge, button, notice } from "../../lib/widgets.js";
 
 /** @import { Job, Project } from "../../lib/types.js" */
 
 const TONES = { queued: "", running: "accent", done: "success", failed: "danger", cancelled: "" };
+/** What each kind of job is called, and the section of its project that follows it. */
+export const JOB_KINDS = {
+  training: { name: "Training", section: "models" },
+  pseudo_labels: { name: "Pseudo-labelling", section: "pseudo-labels" },
+};
+
+/**
+ * Newest first.
+ * @param {Project} project
+ * @param {Job["kind"]} kind
+ */
+export async function loadJobs(project, kind) {
+  /** @type {Job[]} */
+  const jobs = await api("GET", `/api/projects/${project.id}/jobs`);
+  return jobs.filter((job) => job.kind === kind);
+}
+
+/** @param {Job | undefined} job The newest of its kind. */
+export function failureNotice(job) {
+  if (job?.state !== "failed") return null;
+  const text = `The last ${JOB_KINDS[job.kind].name.toLowerCase()} failed. ${job.error}`;
+  return h("div", { role: "alert" }, notice("danger", text, logButton(job)));
+}
 
 /** @param {Job} job */
 export const jobBadge = ({ state }) => badge(capitalised(state), TONES[state]);
@@ -19,7 +42,7 @@ export const jobBadge = ({ state }) => badge(capitalised(state), TONES[state]);
 export const isUnderWay = ({ state }) => state === "queued" || state === "running";
 
 /**
- * Follows a training until it ends.
+ * Follows a job until it ends.
  * @param {Project} project
  * @param {Job} job
  * @param {AbortSignal} signal
@@ -28,7 +51,7 @@ export const isUnderWay = ({ state }) => state === "queued" || state === "runnin
 export function jobCard(project, job, signal, ended) {
   const phase = h("h2", { role: "status" });
   const detail = h("p", { class: "muted small" });
-  const bar = h("progress", { "aria-label": "Training" });
+  const bar = h("progress", { "aria-label": JOB_KINDS[job.kind].name });
   const cancel = button("Cancel", async () => {
     await api("POST", `/api/jobs/${job.id}/cancel`);
     fill(cancel, "Cancelling…").disabled = true;
@@ -65,7 +88,9 @@ export function logButton(job) {
   const show = () => {
     const closed = new AbortController();
     const content = [job.error && h("p", { class: "error" }, job.error), logView(job, closed.signal)];
-    openDialog("Training log", content, { wide: true }).addEventListener("close", () => closed.abort());
+    openDialog(`${JOB_KINDS[job.kind].name} log`, content, { wide: true }).addEventListener("close", () =>
+      closed.abort(),
+    );
   };
   return button("Log", show, { kind: "ghost small" });
 }
@@ -79,7 +104,7 @@ function logView(job, signal) {
     class: "log",
     tabindex: 0,
     role: "log",
-    "aria-label": "Training log",
+    "aria-label": `${JOB_KINDS[job.kind].name} log`,
     "aria-live": "off",
   });
   /** @param {{at: string, text: string}[]} lines */

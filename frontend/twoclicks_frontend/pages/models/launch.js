@@ -1,95 +1,76 @@
-/** The dialog that starts a training. */
+/** The dialogs that start a training, or the making of pseudo-labels. */
 
 import { api } from "../../lib/api.js";
 import { ask, field, openDialog } from "../../lib/dialog.js";
 import { h } from "../../lib/dom.js";
-import { capitalised, count } from "../../lib/format.js";
+import { count } from "../../lib/format.js";
 import { button, select } from "../../lib/widgets.js";
 import { startLabelling } from "../images/actions.js";
+import { readiness } from "./readiness.js";
+import { advancedFields, presetField } from "./recipe.js";
 
-/** @import { Choice, Project, Recipes, Summary } from "../../lib/types.js" */
+/** @import { Project, Recipes, Summary } from "../../lib/types.js" */
 
 /**
  * @param {Project} project
  * @param {() => unknown} [started]
  */
-export async function askToTrain(
-  project,
-  started = () => location.assign(`#/projects/${project.id}/models`),
-) {
+export const askToTrain = (project, started = () => location.assign(`#/projects/${project.id}/models`)) =>
+  launch(project, started, {
+    title: "Train a model",
+    action: "Start training",
+    route: "trainings",
+    intro: (images) => `It learns from the ${images}. You can go on labelling meanwhile.`,
+    hasTask: true,
+  });
+
+/**
+ * @param {Project} project
+ * @param {() => unknown} started
+ * @param {boolean} again Whether the project has pseudo-labels already.
+ */
+export const askToGenerate = (project, started, again) =>
+  launch(project, started, {
+    title: "Generate pseudo-labels",
+    action: "Start generating",
+    route: "pseudo-labels",
+    intro: (images) =>
+      `It makes masks for the ${images}${again ? ", in place of the earlier ones" : ""}. Your labels do not change.`,
+    hasTask: false,
+  });
+
+/**
+ * @param {Project} project
+ * @param {() => unknown} started
+ * @param {{title: string, action: string, route: string, intro: (images: string) => string, hasTask: boolean}} job
+ */
+async function launch(project, started, { title, action, route, intro, hasTask }) {
   const base = `/api/projects/${project.id}`;
   /** @type {[Summary, Recipes]} */
   const [summary, recipes] = await Promise.all([api("GET", `${base}/summary`), api("GET", "/api/recipes")]);
   if (summary.labelled === 0) return nothingToLearn(project, summary);
 
-  const task = choiceField("task", recipes.tasks);
-  const methodSlot = h("div");
-  const showMethods = () => {
-    const chosen = task.querySelector("select")?.value ?? "";
-    methodSlot.replaceChildren(
-      choiceField(
-        "method",
-        recipes.methods.filter(({ tasks }) => tasks.includes(chosen)),
-      ),
-    );
-  };
-  task.addEventListener("change", showMethods);
-  showMethods();
-
+  const findings = readiness(project, summary);
+  const advanced = advancedFields(recipes, findings.check);
+  advanced.showTask(recipes.tasks[0].name);
+  const tasks = select(
+    recipes.tasks.map(({ name, description }) => [name, `${name}: ${description}`]),
+    { name: "task", change: advanced.showTask },
+  );
   const content = [
-    h(
-      "p",
-      { class: "muted" },
-      `It learns from the ${count(summary.labelled, "labelled image")}. You can go on labelling meanwhile.`,
-    ),
-    summary.boxes_not_done > 0 && offerToMarkDone(summary.boxes_not_done),
-    task,
-    choiceField("preset", recipes.presets),
-    h("details", {}, h("summary", {}, "Advanced"), methodSlot),
+    h("p", { class: "muted" }, intro(count(summary.labelled, "labelled image"))),
+    hasTask && field("Task", tasks),
+    presetField(recipes),
+    advanced.element,
+    findings.element,
   ];
-  await ask("Train a model", content, {
-    action: "Start training",
-    async submit({ markDone, ...recipe }) {
-      if (markDone) await api("POST", `${base}/mark-done`);
-      await api("POST", `${base}/trainings`, recipe);
+  await ask(title, content, {
+    action,
+    async submit(recipe) {
+      await api("POST", `${base}/${route}`, { ...recipe, dense_crf: "dense_crf" in recipe });
       await started();
     },
   });
-}
-
-/** @param {number} images */
-function offerToMarkDone(images) {
-  const [has, them] = images === 1 ? ["has boxes but is", "it"] : ["have boxes but are", "them"];
-  return h(
-    "div",
-    { class: "offer" },
-    h("strong", {}, `${count(images, "image")} ${has} not done`),
-    h(
-      "p",
-      { class: "muted small" },
-      "Only on a done image does the model learn that what lies outside the boxes is background.",
-    ),
-    h(
-      "label",
-      { class: "row" },
-      h("input", { type: "checkbox", name: "markDone" }),
-      `Every object has its box: mark ${them} done`,
-    ),
-  );
-}
-
-/**
- * @param {string} name
- * @param {Choice[]} choices
- */
-function choiceField(name, choices) {
-  const hint = h("span", {}, choices[0].description);
-  const menu = select(
-    choices.map((choice) => [choice.name, choice.name]),
-    { name },
-  );
-  menu.addEventListener("change", () => hint.replaceChildren(choices[menu.selectedIndex].description));
-  return field(capitalised(name), menu, hint);
 }
 
 /**
@@ -105,7 +86,7 @@ function nothingToLearn(project, { images }) {
     h(
       "p",
       { class: "muted" },
-      "A model learns from your labels, and this project has none yet. Box the objects in a few images, then train.",
+      "Everything is learnt from your labels, and this project has none yet. Box, scribble on or tag a few images.",
     ),
     h(
       "div",

@@ -3,19 +3,9 @@ import { h } from "../../lib/dom.js";
 import { count, dotted, duration, moment, percent } from "../../lib/format.js";
 import { may, withQuery } from "../../lib/project.js";
 import { toast } from "../../lib/toast.js";
-import {
-  badge,
-  button,
-  card,
-  copyable,
-  emptyState,
-  notice,
-  pageHeader,
-  select,
-  table,
-} from "../../lib/widgets.js";
+import { badge, button, card, copyable, emptyState, pageHeader, select, table } from "../../lib/widgets.js";
 import { createToken } from "../account.js";
-import { isUnderWay, jobBadge, jobCard, logButton } from "./jobs.js";
+import { failureNotice, isUnderWay, jobBadge, jobCard, loadJobs, logButton } from "./jobs.js";
 import { askToTrain } from "./launch.js";
 import { curveCards, scoreCards } from "./report.js";
 import { galleryCard, tryCard } from "./trials.js";
@@ -27,8 +17,7 @@ import { galleryCard, tryCard } from "./trials.js";
 export async function modelsPage(visit) {
   const { project, query, signal, reload } = visit;
   // Jobs first: one that ends between the two requests is then still followed to its model.
-  /** @type {Job[]} */
-  const jobs = await api("GET", `/api/projects/${project.id}/jobs`);
+  const jobs = await loadJobs(project, "training");
   /** @type {Model[]} */
   const models = await api("GET", `/api/projects/${project.id}/models`);
   /** @param {string} key */
@@ -50,7 +39,7 @@ export async function modelsPage(visit) {
     button("Train", () => askToTrain(project, reload), { kind: "primary", icon: "play" });
   const isBlank = !model && underWay.length === 0;
   const firstStep = train
-    ? "Label a few images, then train. The model outlines the same things in images that it has never seen."
+    ? "Box, scribble on or tag a few images, then train. The model outlines the same things in images that it has never seen."
     : "Models appear here once an admin of the project trains one.";
 
   return h(
@@ -58,12 +47,7 @@ export async function modelsPage(visit) {
     { class: "screen" },
     pageHeader("Models", "Train on your labels, look at the results, and serve the best.", !isBlank && train),
     underWay.map((job) => jobCard(project, job, signal, ended)),
-    jobs[0]?.state === "failed" &&
-      h(
-        "div",
-        { role: "alert" },
-        notice("danger", `The last training failed. ${jobs[0].error}`, logButton(jobs[0])),
-      ),
+    failureNotice(jobs[0]),
     isBlank && emptyState("model", "No model yet", firstStep, train),
     model && [
       chooser(visit, models, shown),
@@ -145,7 +129,7 @@ function modelCard({ project, reload }, model) {
         "data-tip": "Serve this model at the project's stable address",
       });
   const facts = dotted(
-    `${task}, ${preset}, ${method}`,
+    `${task}, ${preset}, ${method}${model.dense_crf ? ", DenseCRF" : ""}`,
     `${count(report.images, "image")} in ${duration(report.seconds)}`,
     moment(model.created_at),
   );
@@ -210,7 +194,7 @@ function historyCard({ project }, jobs, models) {
       return [
         h("span", { class: "row" }, link ?? jobBadge(job), model?.promoted && badge("Promoted", "success")),
         moment(job.created_at),
-        dotted(job.options.preset, job.options.method),
+        dotted(job.options.preset, job.options.method, job.options.dense_crf && "DenseCRF"),
         score ? `${percent(score.mean, 1)} ${score.metric}` : "–",
         logButton(job),
       ];

@@ -1,0 +1,66 @@
+/** Says, before a job starts, where the project's labels cannot teach a method and what to add. */
+
+import { api } from "../../lib/api.js";
+import { fill, h } from "../../lib/dom.js";
+import { count } from "../../lib/format.js";
+import { withQuery } from "../../lib/project.js";
+import { messageOf } from "../../lib/toast.js";
+import { button, notice } from "../../lib/widgets.js";
+
+/** @import { Problem, Project, Summary } from "../../lib/types.js" */
+
+/**
+ * @param {Project} project
+ * @param {Summary} summary
+ * @returns {{element: HTMLElement, check: (method: string) => Promise<void>}} The element belongs in a form,
+ *   whose main button it disables while nothing could be learnt.
+ */
+export function readiness(project, summary) {
+  const base = `/api/projects/${project.id}`;
+  const findings = h("div", { role: "status" }, notice("busy", "Checking your labels…"));
+  const offer = summary.boxes_not_done > 0 && offerToMarkDone(summary.boxes_not_done, markDone);
+  const element = h("div", { class: "readiness" }, findings, offer);
+  let [chosen, newest] = ["", 0];
+
+  /** @param {string} method */
+  async function check(method) {
+    const turn = ++newest;
+    chosen = method;
+    /** @type {{problems: Problem[]}} */
+    const { problems } = await api("GET", withQuery(`${base}/readiness`, { method })).catch((error) => ({
+      problems: [{ text: `The labels could not be checked. ${messageOf(error)}`, blocking: false }],
+    }));
+    if (turn !== newest) return;
+    fill(
+      findings,
+      problems.map(({ text, blocking }) => notice(blocking ? "danger" : "warning", text)),
+      problems.length === 0 && notice("success", "Your labels have what this method needs."),
+    );
+    const start = element.closest("form")?.querySelector(".actions .primary");
+    start?.toggleAttribute(
+      "disabled",
+      problems.some(({ blocking }) => blocking),
+    );
+  }
+
+  async function markDone() {
+    const { changed } = await api("POST", `${base}/mark-done`);
+    if (offer) offer.replaceWith(notice("success", `Marked ${count(changed, "image")} done.`));
+    await check(chosen);
+  }
+
+  return { element, check };
+}
+
+/**
+ * @param {number} images
+ * @param {() => Promise<void>} markDone
+ */
+function offerToMarkDone(images, markDone) {
+  const [has, is, them] = images === 1 ? ["has", "is", "it"] : ["have", "are", "them"];
+  const text = [
+    h("strong", {}, `${count(images, "image")} ${has} boxes or tags but ${is} not done.`),
+    ` Only a done image teaches what is absent. Mark ${them} done if no object lacks its box, and no class its tag.`,
+  ];
+  return notice("warning", text, button(`Mark ${them} done`, markDone, { kind: "small" }));
+}

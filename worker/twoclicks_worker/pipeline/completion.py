@@ -1,0 +1,107 @@
+"""Completes an image's pseudo-label with a model that was trained on the same labels."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from twoclicks_core.examples import Example
+from twoclicks_core.masks import split_indices
+from twoclicks_core.recipes import Method
+from twoclicks_worker.pipeline.encoders import Encoders
+from twoclicks_worker.pipeline.guesses import stroke_masks
+from twoclicks_worker.pipeline.labelling import RULED_OUT, class_prior, strokes_of
+from twoclicks_worker.pipeline.photo import Photo
+from twoclicks_worker.pipeline.pseudo_labels import PseudoLabel
+from twoclicks_worker.pipeline.training import Trained
+from twoclicks_worker.vision.evidence import UNPAINTED
+from twoclicks_worker.vision.geometry import PATCH, Size, filled_box
+from twoclicks_worker.vision.label_uncertainty import doubt
+
+LIKELY, POSSIBLE = 0.75, 0.25
+
+
+class Completer:
+    def __init__(self, encoders: Encoders, trained: Trained, method: Method) -> None:
+        self._encoders, self._trained, self._method = encoders, trained, method
+        self._model = trained.model
+        self._class_ids = list(trained.model.info.classes)
+
+    def complete(self, example: Example, photo: Photo, drawn: PseudoLabel) -> PseudoLabel:
+        """`drawn` has the example's boxes and true masks."""
+        if example.mask_map:
+            return drawn
+        if self._trained.spread is not None and example.labels.boxes:
+            return self._trim_boxes(example, photo, drawn)
+        if not example.has_unplaced_classes:
+            return drawn
+
+        prior = class_prior(example, self._class_ids)
+        # A class that has boxes or masks is where those are, if they are complete.
+        if example.labels.done:
+            prior[drawn.indices[drawn.indices > 0]] = RULED_OUT
+        believed, probabilities = self._believe(photo, prior)
+        believed[prior[believed] == RULED_OUT] = 0
+        unsure = _enlarge(probabilities.amax(2), photo.size) < LIKELY
+        if self._method.labeller == "spread":
+            spread = stroke_masks(self._encoders, self._class_ids, example, photo)
+            if spread is not None:
+                spread = _resize(spread, photo.size)
+                np.copyto(believed, spread, "unsafe", (spread > 0) & (prior[spread] == 0))
+        np.copyto(believed, drawn.indices, where=drawn.indices > 0)
+        if (strokes := strokes_of(example, self._class_ids)) is not None:
+            strokes = _resize(strokes, photo.size)
+            np.copyto(believed, strokes, "unsafe", strokes != UNPAINTED)
+            unsure &= strokes == UNPAINTED
+
+        # A class is easy if most of where it may be is where it is likely to be. One that is not found is 0.
+        shown = probabilities[..., 1:][..., torch.from_numpy(prior[1:] == 0)]
+        shares = (shown > LIKELY).sum((0, 1)) / (shown > POSSIBLE).sum((0, 1)).clamp(min=1)
+        easiness = self._trained.easiness.get(example.name, float(shares.mean()) if len(shares) else 1.0)
+        return PseudoLabel(believed, drawn.instances, unsure & (drawn.indices == 0), easiness)
+
+    def _believe(self, photo: Photo, prior: np.ndarray) -> tuple[NDArray[np.uint16], Tensor]:
+        """Class indices (height, width), and probabilities (rows, columns, classes)."""
+        scores, context = self._model.cells(self._encoders, photo)
+        scores = (scores + torch.from_numpy(prior).to(scores.device)).log_softmax(2)
+        return self._model.label(self._encoders, photo, (scores, context)), scores.exp().cpu()
+
+    def _trim_boxes(self, example: Example, photo: Photo, drawn: PseudoLabel) -> PseudoLabel:
+        """Each filled box keeps the pixels that the model gives to a class with a box over them."""
+        assert self._trained.spread is not None
+        believed, _ = self._believe(photo, class_prior(example, self._class_ids))
+        indices = np.where(drawn.instances > 0, np.uint16(0), drawn.indices)
+        for box in example.labels.boxes:
+            if box.class_id in self._class_ids:
+                index, window = (
+                    self._class_ids.index(box.class_id) + 1,
+                    filled_box(box.box, photo.size).window,
+                )
+                indices[window][believed[window] == index] = index
+
+        tokens, windows = self._model.tokens(self._encoders, photo)
+        doubts = torch.zeros(windows[-1][3] // PATCH, windows[-1][2] // PATCH, len(self._class_ids) + 1)
+        for tile, window in zip(tokens, windows, strict=True):
+            x0, y0, x1, y1 = (side // PATCH for side in window)
+            values = doubt(
+                self._model.head.classifier,
+                self._trained.spread,
+                torch.tensor(tile, device=self._model.head.device),
+            )
+            doubts[y0:y1, x0:x1] = values.view(y1 - y0, x1 - x0, -1).cpu()
+        unsure = np.zeros(indices.shape, bool)
+        for index, mask in split_indices(drawn.indices * (drawn.instances > 0)):
+            unsure[mask.window] |= mask.pixels & (_enlarge(doubts[..., index], photo.size)[mask.window] > 0.5)
+        instances = drawn.instances * (indices == drawn.indices)
+        return replace(drawn, indices=indices, instances=instances, unsure=unsure)
+
+
+def _enlarge(plane: Tensor, size: Size) -> np.ndarray:
+    return cv2.resize(plane.contiguous().numpy(), size)
+
+
+def _resize(painting: NDArray[np.int16], size: Size) -> np.ndarray:
+    return cv2.resize(painting, size, interpolation=cv2.INTER_NEAREST_EXACT)

@@ -1,0 +1,71 @@
+"""From an example to the tiles that heads train on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from twoclicks_core.examples import Example
+from twoclicks_core.labels import naming
+from twoclicks_core.recipes import Method
+from twoclicks_worker.pipeline.encoders import Encoders
+from twoclicks_worker.pipeline.labelling import class_prior, gather_evidence, photo_of
+from twoclicks_worker.pipeline.photo import Photo
+from twoclicks_worker.vision.evidence import Evidence
+from twoclicks_worker.vision.geometry import Scale, Window, tiles
+from twoclicks_worker.vision.head import TokenClassifier
+from twoclicks_worker.vision.samples import Tile
+from twoclicks_worker.vision.teaching import complete
+
+Guess = Callable[[Example, Photo], NDArray[np.int16] | None]
+"""What a method adds to an example's labels: class indices (h, w) at any size, UNPAINTED where unsure."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    encoders: Encoders
+    method: Method
+    class_ids: Sequence[int]
+    scale: Scale = Scale()  # noqa: RUF009
+    network: str = "dinov2"
+    guess: Guess | None = None
+    teacher: TokenClassifier | None = None
+
+    def tiles(self, example: Example, most: int, with_pixels: bool = False) -> list[Tile]:
+        """Up to `most` tiles of the example, of those that its labels say something about."""
+        with naming(example.name):
+            photo, size = photo_of(example), self.scale.working_size(example.size)
+            guess = self.guess(example, photo) if self.guess and not example.mask_map else None
+            evidence = gather_evidence(
+                self.encoders, photo, example, self.method, self.class_ids, size, guess
+            )
+            windows = _telling_windows(evidence, tiles(size), most)
+            tokens = self.encoders.tokens(photo, size, windows, self.network)
+            pixels = photo.pixels(size) if with_pixels else None
+        prior = class_prior(example, self.class_ids) if self.teacher and example.is_open else None
+        read = []
+        for tile_tokens, (x0, y0, x1, y1) in zip(tokens, windows, strict=True):
+            part = evidence.crop((x0, y0, x1, y1))
+            if self.teacher and prior is not None:
+                part = complete(part, self.teacher, tile_tokens, prior)
+            read.append(Tile(tile_tokens, part, None if pixels is None else pixels[y0:y1, x0:x1].copy()))
+        return read
+
+
+def _telling_windows(evidence: Evidence, windows: list[Window], most: int) -> list[Window]:
+    classes = evidence.allowed.shape[1]
+    counts = np.stack(
+        [
+            np.bincount(evidence.states[y0:y1, x0:x1].ravel(), minlength=len(evidence.allowed))
+            for x0, y0, x1, y1 in windows
+        ]
+    )
+    informative = counts @ ~evidence.allowed.all(1) > 0
+    # Each class, the background too, shares one vote among the windows that hold it.
+    votes = (counts[:, :classes] / counts[:, :classes].sum(0).clip(1)).sum(1)
+    order = [index for index in np.argsort(-votes, kind="stable") if informative[index]]
+    # The last places go to windows spread over the rest, so that plain background is seen too.
+    best, rest = order[: most - most // 4], order[most - most // 4 :]
+    spread = rest[:: -max(1, len(rest) // max(1, most // 4))][: most // 4]
+    return [windows[index] for index in sorted(best + spread)]
