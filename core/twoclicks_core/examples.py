@@ -29,6 +29,12 @@ class Example:
         return bool(drawn or (labels.done and not labels.tags) or self.mask_map or self.scribble_map)
 
     @property
+    def bare_tags(self) -> set[int]:
+        """Its tags of classes that are not drawn on it."""
+        drawn = self.labels.model_copy(update={"tags": []}).class_ids
+        return set() if self.mask_map else set(self.labels.tags) - drawn
+
+    @property
     def has_unplaced_classes(self) -> bool:
         """Whether it has tags or strokes that its boxes and masks do not account for."""
         labels = self.labels

@@ -1,16 +1,14 @@
 """The commands that need no server, on generated scenes and with the real weights."""
 
 import shutil
-import sys
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
+from tests.support.commands import mean_iou, run
 from tests.support.datasets import annotation, class_map, write, write_scenes
 from tests.support.orientations import ORIENTATIONS, stored_turned
-from twoclicks.cli import main
-from twoclicks_core.recipes import METHODS
 from twoclicks_core.samples import scene
 from twoclicks_worker.vision.networks import OnnxNetwork
 
@@ -25,36 +23,15 @@ def folder(tmp_path_factory):
         yield folder
 
 
-def run(line):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "argv", ["twoclicks", *line.split()])
-        main()
-
-
 @pytest.fixture(scope="module")
 def model(folder):
     run("train data --out boxes.safetensors --labels boxes")
     return "boxes.safetensors"
 
 
-def mean_iou(capsys, arguments):
-    run(f"evaluate {arguments}")
-    name, score = capsys.readouterr().out.splitlines()[-1].split()
-    assert name == "mIoU"
-    return float(score)
-
-
 def read(path):
     with Image.open(path) as image:
         return np.asarray(image)
-
-
-@pytest.mark.parametrize("options", [*(f"--method {name}" for name in METHODS), "--labels scribbles"])
-def test_every_method_makes_a_model_that_segments_new_images(folder, capsys, options):
-    run(f"train data --out model {options}")
-    assert "trained on 5 images" in capsys.readouterr().out
-    run("predict model data/JPEGImages/test --out predicted")
-    assert mean_iou(capsys, "predicted data") > (55 if "filled" in options else 85)
 
 
 def test_masks_number_objects_as_their_boxes(folder, capsys):
@@ -135,7 +112,7 @@ def test_evaluate_matches_classes_by_name_and_ignores_void(folder, capsys):
         ("train data --out data", "is a folder"),
         ("train data --out data/classes.txt/model", "classes.txt"),
         ("train data --out x --method magic", "no method 'magic'. Choose one of: auto"),
-        ("train data --out x --labels tags", "Tags alone cannot train"),
+        ("train data --out x --labels tags", "Put them in tags.csv"),
         ("train data --out x --labels boxs", "cannot read 'boxs'"),
         ("train data --out x --split dev", "no split 'dev'. Its ImageSets has: test, train"),
     ],

@@ -65,4 +65,4 @@ def _wanted(truth: Path, true_files: dict[str, Path], predicted: set[str], split
     if split:
         return read_split(truth, split, stems)
     splits = (set(read_list(paths[0], stems).values()) for paths in split_files(truth).values())
-    return predicted if predicted and predicted in splits else set(true_files)
+    return predicted if predicted and any(predicted == listed for listed in splits) else set(true_files)

@@ -43,6 +43,7 @@ def test_the_smallest_class_decides_the_scale():
     large, small = [(1, 900, 4000)] * 20, [(2, 40, 4000)] * 3
     assert choose_scale(large) == Scale()
     assert 2400 < choose_scale(large + small).working_size((4000, 3000))[0] < 3200
+    assert choose_scale([*large, (2, 13, 4000)]) == Scale()
 
 
 def test_objects_of_one_size_in_frames_of_many_keep_that_size():

@@ -13,12 +13,11 @@ from twoclicks_core.masks import split_indices
 from twoclicks_core.recipes import Method
 from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.guesses import stroke_masks
-from twoclicks_worker.pipeline.labelling import RULED_OUT, class_prior, strokes_of
+from twoclicks_worker.pipeline.labelling import RULED_OUT, class_prior
 from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.pipeline.pseudo_labels import PseudoLabel
 from twoclicks_worker.pipeline.training import Trained
-from twoclicks_worker.vision.evidence import UNPAINTED
-from twoclicks_worker.vision.geometry import PATCH, Size, filled_box
+from twoclicks_worker.vision.geometry import PATCH, Size, filled_box, resize_indices
 from twoclicks_worker.vision.label_uncertainty import doubt
 
 LIKELY, POSSIBLE = 0.75, 0.25
@@ -32,8 +31,6 @@ class Completer:
 
     def complete(self, example: Example, photo: Photo, drawn: PseudoLabel) -> PseudoLabel:
         """`drawn` has the example's boxes and true masks."""
-        if example.mask_map:
-            return drawn
         if self._trained.spread is not None and example.labels.boxes:
             return self._trim_boxes(example, photo, drawn)
         if not example.has_unplaced_classes:
@@ -49,13 +46,9 @@ class Completer:
         if self._method.labeller == "spread":
             spread = stroke_masks(self._encoders, self._class_ids, example, photo)
             if spread is not None:
-                spread = _resize(spread, photo.size)
+                spread = resize_indices(spread, photo.size)
                 np.copyto(believed, spread, "unsafe", (spread > 0) & (prior[spread] == 0))
         np.copyto(believed, drawn.indices, where=drawn.indices > 0)
-        if (strokes := strokes_of(example, self._class_ids)) is not None:
-            strokes = _resize(strokes, photo.size)
-            np.copyto(believed, strokes, "unsafe", strokes != UNPAINTED)
-            unsure &= strokes == UNPAINTED
 
         # A class is easy if most of where it may be is where it is likely to be. One that is not found is 0.
         shown = probabilities[..., 1:][..., torch.from_numpy(prior[1:] == 0)]
@@ -84,8 +77,8 @@ class Completer:
 
         tokens, windows = self._model.tokens(self._encoders, photo)
         doubts = torch.zeros(windows[-1][3] // PATCH, windows[-1][2] // PATCH, len(self._class_ids) + 1)
-        for tile, window in zip(tokens, windows, strict=True):
-            x0, y0, x1, y1 = (side // PATCH for side in window)
+        for tile, corners in zip(tokens, windows, strict=True):
+            x0, y0, x1, y1 = (side // PATCH for side in corners)
             values = doubt(
                 self._model.head.classifier,
                 self._trained.spread,
@@ -101,7 +94,3 @@ class Completer:
 
 def _enlarge(plane: Tensor, size: Size) -> np.ndarray:
     return cv2.resize(plane.contiguous().numpy(), size)
-
-
-def _resize(painting: NDArray[np.int16], size: Size) -> np.ndarray:
-    return cv2.resize(painting, size, interpolation=cv2.INTER_NEAREST_EXACT)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from twoclicks_core.blobs import BlobStore
 from twoclicks_core.labels import Prompt
-from twoclicks_core.masks import Rle
+from twoclicks_core.masks import Mask, Rle
 from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.vision.geometry import PATCH, SAM_SIDE, Size, Window, sam_view
 from twoclicks_worker.vision.networks import TOKEN_WIDTHS, Networks
@@ -83,6 +83,9 @@ class Encoders:
                 if keep:
                     self._cache.put(keys[index], masks[index].model_dump_json().encode(), durable=False)
         return [masks[index] for index in range(len(prompts))]
+
+    def decoded_masks(self, photo: Photo, prompts: Sequence[Prompt], *, keep: bool = True) -> list[Mask]:
+        return [Mask.from_rle(rle) for rle in self.masks(photo, prompts, keep=keep)]
 
     def stroke_masks(self, photo: Photo, strokes: NDArray[np.int16]) -> NDArray[np.int16]:
         """What `spread_strokes` makes of a painting (h, w) of the whole photo."""

@@ -13,8 +13,11 @@ from twoclicks_worker.pipeline.labelling import strokes_of
 from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.pipeline.reading import Guess, Reader
 from twoclicks_worker.pipeline.tag_guesses import TagLocator
+from twoclicks_worker.vision.evidence import UNPAINTED
+from twoclicks_worker.vision.geometry import resize_indices
 from twoclicks_worker.vision.graph_cut import propose
 from twoclicks_worker.vision.progress import Progress
+from twoclicks_worker.vision.snapping import outline
 
 LEFT_OUT, AUGMENTED = 0.17, 0.2
 """The shares of the hardest and of the easiest images, as in Shimoda and Yanai's best run."""
@@ -69,7 +72,16 @@ def _spread(reader: Reader, locator: TagLocator) -> Guess:
 
     def guess(example: Example, photo: Photo) -> NDArray[np.int16] | None:
         spread = stroke_masks(reader.encoders, reader.class_ids, example, photo)
-        return locator.guess(example, photo) if spread is None else spread
+        tagged = locator.guess(example, photo)
+        if tagged is not None and reader.snap:
+            tagged = outline(
+                resize_indices(tagged, photo.size), partial(reader.encoders.decoded_masks, photo)
+            )
+        if spread is None or tagged is None:
+            return tagged if spread is None else spread
+        return np.where(
+            spread == UNPAINTED, resize_indices(tagged, (spread.shape[1], spread.shape[0])), spread
+        )
 
     return guess
 

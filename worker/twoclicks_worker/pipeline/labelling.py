@@ -16,7 +16,7 @@ from twoclicks_core.masks import Mask, split_indices, stacking_order
 from twoclicks_core.recipes import Method
 from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.photo import Photo
-from twoclicks_worker.vision.evidence import Evidence, EvidenceBuilder
+from twoclicks_worker.vision.evidence import Evidence, EvidenceBuilder, resize_strokes
 from twoclicks_worker.vision.geometry import Scale, Size, choose_scale, filled_box
 from twoclicks_worker.vision.graph_cut import grabcut
 
@@ -46,7 +46,7 @@ def box_masks(encoders: Encoders, photo: Photo, example: Example, method: Method
     if method.box_masks == "grabcut":
         pixels = photo.pixels(example.size)
         return [replace(mask, pixels=grabcut(pixels, mask.box)) for mask in filled]
-    return [Mask.from_rle(rle) for rle in encoders.masks(photo, [box.prompt for box in boxes])]
+    return encoders.decoded_masks(photo, [box.prompt for box in boxes])
 
 
 def drawn_masks(
@@ -81,7 +81,8 @@ def gather_evidence(
     if example.mask_map is None:
         builder.add_labels(example.labels, box_masks(encoders, photo, example, method))
     if painting := example.mask_map or example.scribble_map:
-        builder.add_painting(read_indices(painting, example.size, len(class_ids)))
+        indices = read_indices(painting, example.size, len(class_ids))
+        builder.add_painting(indices if example.mask_map else resize_strokes(indices, size))
     return builder.build(guess)
 
 
@@ -91,9 +92,7 @@ def strokes_of(example: Example, class_ids: Sequence[int]) -> NDArray[np.int16] 
     width, height = (max(1, round(zoom * side)) for side in example.size)
     if example.scribble_map:
         indices = read_indices(example.scribble_map, example.size, len(class_ids))
-        return np.asarray(
-            cv2.resize(indices, (width, height), interpolation=cv2.INTER_NEAREST_EXACT), np.int16
-        )
+        return resize_strokes(indices, (width, height))
     if example.labels.scribbles:
         return EvidenceBuilder(class_ids, example.size, (width, height)).paint_strokes(
             example.labels.scribbles

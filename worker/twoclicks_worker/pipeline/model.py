@@ -1,10 +1,11 @@
 """A trained model: its file, and its predictions."""
 
+import threading
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal, Self
 
-import cv2
 import numpy as np
 import safetensors.torch
 from numpy.typing import NDArray
@@ -13,11 +14,10 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from twoclicks_core.errors import InputError
-from twoclicks_core.masks import Mask
 from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.vision.finetuning import tuned_part
-from twoclicks_worker.vision.geometry import Scale, Size, Window, tiles
+from twoclicks_worker.vision.geometry import Scale, Size, Window, resize_indices, tiles
 from twoclicks_worker.vision.head import Head
 from twoclicks_worker.vision.inference import describe_cells, label_pixels
 from twoclicks_worker.vision.networks import TOKEN_WIDTHS, WEIGHTS, TorchNetwork
@@ -26,6 +26,7 @@ from twoclicks_worker.vision.snapping import snap
 ENCODERS = {f"{WEIGHTS[name].repository}@{WEIGHTS[name].revision}": name for name in TOKEN_WIDTHS}
 """The network for each of the names that a model's file can give."""
 _TUNED = "encoder."
+_LOADING = threading.Lock()
 
 
 def encoder_name(network: str) -> str:
@@ -92,10 +93,11 @@ class Model:
         windows = tiles(working)
         if not self.tuned:
             return list(encoders.tokens(photo, working, windows, self.networks[0], keep=keep)), windows
-        if self._encoder is None:
-            encoder = encoders.networks.trainable(self.networks[0])
-            tuned_part(encoder.module).load_state_dict(self.tuned)
-            self._encoder = encoder
+        with _LOADING:
+            if self._encoder is None:
+                encoder = encoders.networks.trainable(self.networks[0])
+                tuned_part(encoder.module).load_state_dict(self.tuned)
+                self._encoder = encoder
         pixels = photo.pixels(working)
         return [self._encoder(pixels[y0:y1, x0:x1])[0] for x0, y0, x1, y1 in windows], windows
 
@@ -128,7 +130,4 @@ class Model:
         )
         if not self.info.snap:
             return indices
-        indices = snap(
-            indices, lambda asked: list(map(Mask.from_rle, encoders.masks(photo, asked, keep=keep)))
-        )
-        return np.asarray(cv2.resize(indices, size, interpolation=cv2.INTER_NEAREST_EXACT), np.uint16)
+        return resize_indices(snap(indices, partial(encoders.decoded_masks, photo, keep=keep)), size)

@@ -29,6 +29,8 @@ class Reader:
     class_ids: Sequence[int]
     scale: Scale = Scale()  # noqa: RUF009
     network: str = "dinov2"
+    snap: bool = False
+    """Whether what is guessed from tags gets its outlines from SAM."""
     guess: Guess | None = None
     teacher: TokenClassifier | None = None
 

@@ -31,6 +31,17 @@ DETAIL = 4
 """Maps are enlarged this many times before they are cut."""
 
 
+def share_out(examples: Sequence[Example], most: int) -> list[Example]:
+    """Up to `most` of them, in order. The tags take turns to choose, so a rare one keeps its images."""
+    seen: Counter[int | None] = Counter()
+    turns = []
+    for example in examples:
+        tags: list[int | None] = [*example.labels.tags] or [None]
+        turns.append(min(seen[tag] for tag in tags))
+        seen.update(tags)
+    return [examples[index] for index in np.sort(np.argsort(turns, kind="stable")[:most]).tolist()]
+
+
 class TagLocator:
     """Looks at each image as one tile, since a tag does not say which part of it is meant."""
 
@@ -44,18 +55,18 @@ class TagLocator:
         return bool(self._scarce_tags())
 
     def _scarce_tags(self) -> set[int]:
-        tags = {tag for example in self._examples if not example.locates for tag in example.labels.tags}
+        tags = {tag for example in self._examples for tag in example.bare_tags} & {*self._reader.class_ids}
         drawn: Counter[int] = Counter()
         for example in self._examples:
-            if example.locates and any(drawn[tag] < ENOUGH_DRAWN for tag in tags):
-                untagged = example.only(("boxes", "masks", "scribbles")) or example
+            untagged = example.only(("boxes", "masks", "scribbles"))
+            if untagged and any(drawn[tag] < ENOUGH_DRAWN for tag in tags):
                 shown = class_prior(untagged, self._reader.class_ids)[1:] == 0
                 drawn.update(np.compress(shown, self._reader.class_ids).tolist())
         return {tag for tag in tags if drawn[tag] < ENOUGH_DRAWN}
 
     def fit(self) -> None:
         random = np.random.default_rng(self._seed)
-        chosen = [self._examples[index] for index in random.permutation(len(self._examples))[:MAX_BAGS]]
+        chosen = share_out([self._examples[i] for i in random.permutation(len(self._examples))], MAX_BAGS)
 
         def draw(example: Example) -> tuple[Tensor, ...]:
             with naming(example.name):
@@ -75,7 +86,7 @@ class TagLocator:
         self._sought = self._scarce_tags()
 
     def guess(self, example: Example, photo: Photo) -> NDArray[np.int16] | None:
-        if example.locates or self._sought.isdisjoint(example.labels.tags):
+        if self._sought.isdisjoint(example.bare_tags):
             return None
         present, _ = self._bounds(example)
         with torch.no_grad():
@@ -130,9 +141,9 @@ class TagLocator:
         return saliency.find_saliency(self._classifier, grids, self._bounds(example)[0])
 
     def _grid(self, photo: Photo, long_side: int = TILE) -> Tensor:
-        """Tokens (rows, columns, width)."""
+        """Tokens (rows, columns, width) of the small encoder: the large one finds tags less well."""
         width, height = size = Scale(long_side).working_size(photo.size)
-        [tokens] = self._reader.encoders.tokens(photo, size, [(0, 0, *size)], self._reader.network)
+        [tokens] = self._reader.encoders.tokens(photo, size, [(0, 0, *size)])
         return torch.tensor(tokens, device=self._device).view(height // PATCH, width // PATCH, -1)
 
     def _bounds(self, example: Example) -> tuple[Tensor, Tensor]:

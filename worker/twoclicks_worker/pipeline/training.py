@@ -19,6 +19,7 @@ from twoclicks_worker.pipeline.labelling import photo_of, scale_for, scale_sampl
 from twoclicks_worker.pipeline.model import Model, ModelInfo, encoder_name
 from twoclicks_worker.pipeline.phases import CLASSIFYING, LABELLING, LOCATING, PREPARING, REFINING, TUNING
 from twoclicks_worker.pipeline.reading import Reader
+from twoclicks_worker.pipeline.tag_guesses import share_out
 from twoclicks_worker.vision import regularised_fitting
 from twoclicks_worker.vision.finetuning import FineTuning, tuned_part
 from twoclicks_worker.vision.fitting import fit_classifier, fit_refiner
@@ -43,6 +44,7 @@ class Preset:
     effort: int = 1
     """Multiplies the steps of each fit."""
     snap: bool = False
+    """Whether SAM outlines what is guessed from tags, and what the model predicts."""
     tune: bool = False
     pixel_tiles: int = 200
     """How many tiles keep their pixels, for the refiner and for tuning."""
@@ -106,14 +108,15 @@ class _Training:
         usable = [kept for example in examples if (kept := example.only(self._method.kinds))]
         located = [example for example in usable if example.locates]
         tagged = [example for example in usable if not example.locates]
-        examples = located + tagged[:: 1 + (len(tagged) - 1) // max(len(located), MIN_TAGGED) or 1]
+        examples = located + share_out(tagged, max(len(located), MIN_TAGGED))
         scale = self._choose_scale(located)
         width, height = scale.working_size(examples[0].size)
         self._progress.log(
             f"Training on {len(examples)} images, with the first at {width} x {height} pixels."
         )
 
-        reader = Reader(self._encoders, self._method, list(self._classes), scale, self._preset.network)
+        preset = self._preset
+        reader = Reader(self._encoders, self._method, list(self._classes), scale, preset.network, preset.snap)
         plan = make_plan(reader, examples, self._progress, self._seed)
         drawn = any(
             example.labels.class_ids or example.mask_map or example.scribble_map for example in located
@@ -122,13 +125,12 @@ class _Training:
             teacher, _ = self._fit_classifier(self._read(plan, PREPARING, 0), LOCATING, 0.4)
             plan = replace(plan, reader=replace(plan.reader, teacher=teacher.classifier))
         phase = LABELLING if plan.reader.guess and (plan.reader.teacher or tagged) else PREPARING
-        lessons = self._read(plan, phase, self._preset.pixel_tiles if drawn or self._preset.tune else 0)
+        lessons = self._read(plan, phase, preset.pixel_tiles if drawn or preset.snap else 0)
         self._encoders.networks.unload()
 
         head, spread = self._fit_classifier(lessons, CLASSIFYING, self._preset.effort)
         tuned = self._tune(head, lessons.tiles, checkpoint) if self._preset.tune else {}
-        # Tags say nothing of outlines.
-        if drawn and lessons.tiles:
+        if lessons.tiles:
             self._fit_pixels(head, lessons.tiles)
         info = ModelInfo(
             task=self._recipe.task,
@@ -160,9 +162,9 @@ class _Training:
         work = [(plan.reader, e) for e in plan.examples] + [(smaller, e) for e in plan.augmented]
         each = max(4, ENCODED_TILES // len(work))
         counts = np.array([min(each, len(tiles(r.scale.working_size(e.size)))) for r, e in work])
-        # Filled boxes would teach the refiner outlines that are not there, and so would tags.
+        # Filled boxes would teach the refiner outlines that are not there, and so would tags without SAM.
         outlined = [
-            (e.locates or self._preset.tune)
+            (e.locates or self._preset.snap)
             and not (self._method.loss == "label-uncertainty" and e.labels.boxes and not e.mask_map)
             for _, e in work
         ]

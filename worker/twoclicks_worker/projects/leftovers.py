@@ -15,6 +15,10 @@ def checkpoint_folder(context: Context, job_id: int | None = None) -> Path:
     return root if job_id is None else root / str(job_id)
 
 
+def checkpoint_file(context: Context, job_id: int) -> Path:
+    return checkpoint_folder(context, job_id) / "checkpoint.safetensors"
+
+
 def remove_leftovers(context: Context) -> None:
     """The checkpoints of jobs that have ended, and pseudo-labels that are replaced or will never be whole."""
     # Listed first, or a job that starts in between would be taken for ended.

@@ -13,7 +13,7 @@ from twoclicks_core.recipes import choose_recipe
 from twoclicks_worker.context import Context, RunningJob
 from twoclicks_worker.pipeline.pseudo_labels import PseudoLabel, pseudo_label
 from twoclicks_worker.projects.job_progress import JobProgress
-from twoclicks_worker.projects.leftovers import remove_leftovers
+from twoclicks_worker.projects.leftovers import checkpoint_file, remove_leftovers
 from twoclicks_worker.projects.toolkit import example_of, make_encoders
 
 ROWS_A_WRITE = 20
@@ -42,9 +42,12 @@ def run_pseudo_labels(context: Context, job: RunningJob) -> None:
     with context.database.write() as session:
         session.add(run)
 
+    checkpoint = checkpoint_file(context, job.id)
     rows = (
         _row(run.id, image_ids[example.digest], label, list(classes))
-        for example, label in pseudo_label(encoders, examples, classes, recipe, progress)
+        for example, label in pseudo_label(
+            encoders, examples, classes, recipe, progress, checkpoint=checkpoint
+        )
     )
     made = 0
     while batch := list(islice(rows, ROWS_A_WRITE)):

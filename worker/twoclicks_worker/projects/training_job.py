@@ -15,7 +15,7 @@ from twoclicks_worker.pipeline.scoring import Scoreboard
 from twoclicks_worker.pipeline.training import train
 from twoclicks_worker.projects.holdout import MIN_LABELLED, choose_held_out
 from twoclicks_worker.projects.job_progress import SCORING, JobProgress
-from twoclicks_worker.projects.leftovers import checkpoint_folder, remove_leftovers
+from twoclicks_worker.projects.leftovers import checkpoint_file, remove_leftovers
 from twoclicks_worker.projects.toolkit import example_of, make_encoders
 
 CURVE_POINTS = 60
@@ -40,8 +40,7 @@ def run_training(context: Context, job: RunningJob) -> None:
             session.execute(update(tables.Image), [{"id": key, "held_out": key in held} for key in changed])
 
     taught = [examples[key] for key in examples if key not in held]
-    checkpoint = checkpoint_folder(context, job.id) / "checkpoint.safetensors"
-    checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    checkpoint = checkpoint_file(context, job.id)
     trained = train(encoders, taught, classes, recipe, progress, checkpoint=checkpoint)
     model = trained.model
     scoreboard = Scoreboard(list(classes))

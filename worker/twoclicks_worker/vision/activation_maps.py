@@ -19,7 +19,7 @@ IMAGE_BATCH = 48
 POOLED_SHARE = 0.03
 """An image's score for a class is the mean over this share of its tokens, the highest."""
 CAM_THRESHOLD = 0.55
-SURE_BACKGROUND, SURE_OBJECT = 0.5, 0.7
+SURE_BACKGROUND, SURE_OBJECT = 0.6, 0.75
 OBJECTNESS_ROUNDS = 3
 
 

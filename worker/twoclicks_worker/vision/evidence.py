@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from twoclicks_core.labels import Box, Labels, Rectangle, Scribble, TrueMask
 from twoclicks_core.masks import Mask, stacking_order
-from twoclicks_worker.vision.geometry import Size, Window, filled_box, scale_box
+from twoclicks_worker.vision.geometry import Size, Window, filled_box, resize_indices, scale_box
 
 UNPAINTED = -1
 RIM = 7
@@ -36,6 +36,17 @@ class Evidence:
         return Evidence(
             self.states[part].copy(), self.allowed, None if self.drawn is None else self.drawn[part]
         )
+
+
+def resize_strokes(painting: NDArray[np.int16], size: Size) -> NDArray[np.int16]:
+    """A painting (h, w) at another size, with no thin stroke lost between the rows that are kept."""
+    resized = resize_indices(painting, size)
+    if size[0] < painting.shape[1] / 1.5:
+        y, x = np.nonzero(painting != UNPAINTED)
+        rows, columns = y * size[1] // painting.shape[0], x * size[0] // painting.shape[1]
+        lost = resized[rows, columns] == UNPAINTED
+        resized[rows[lost], columns[lost]] = painting[y[lost], x[lost]]
+    return resized
 
 
 class EvidenceBuilder:
@@ -95,7 +106,7 @@ class EvidenceBuilder:
 
     def add_painting(self, indices: NDArray[np.int16]) -> None:
         """`indices` is (h, w) at any size: class indices, and UNPAINTED where nothing is said."""
-        resized = cv2.resize(indices, self._size, interpolation=cv2.INTER_NEAREST_EXACT)
+        resized = resize_indices(indices, self._size)
         np.copyto(self._states, resized, where=resized != UNPAINTED)
 
     def build(self, guess: NDArray[np.int16] | None = None) -> Evidence:
@@ -105,7 +116,7 @@ class EvidenceBuilder:
             allowed[state, list(classes)] = True
         if guess is None:
             return Evidence(self._states, allowed)
-        guess = cv2.resize(guess, self._size, interpolation=cv2.INTER_NEAREST_EXACT)
+        guess = resize_indices(guess, self._size)
         usable = (guess != UNPAINTED) & allowed[self._states, guess]
         return Evidence(np.where(usable, guess, self._states), allowed, self._states)
 
@@ -149,6 +160,10 @@ class EvidenceBuilder:
         for stroke in strokes:
             index = 0 if stroke.class_id is None else self._indices.get(stroke.class_id, UNPAINTED)
             points = np.floor(np.array([stroke.points[0], *stroke.points]) * zoom).astype(np.int32)
-            width = int(np.clip(round(2 * stroke.radius * zoom.mean()), 1, min(3 * max(self._size), 32767)))
+            # Rounding would leave slivers of what was erased.
+            slack = 2 if stroke.erase and zoom.mean() < 1 else 0
+            width = int(
+                np.clip(round(2 * stroke.radius * zoom.mean()) + slack, 1, min(3 * max(self._size), 32767))
+            )
             cv2.polylines(painting, [points], False, (UNPAINTED if stroke.erase else index,), width)
         return painting

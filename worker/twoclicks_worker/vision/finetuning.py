@@ -98,10 +98,10 @@ class FineTuning:
         cells = TokenSamples.draw(Tile(np.arange(len(tokens)), evidence), len(tokens), random)  # type: ignore[arg-type]
         kept = dropout(1, tokens.shape[1], random).to(device)
         logits = self._classifier(self._classifier.standardise(tokens[torch.from_numpy(cells.tokens)]) * kept)
-        targets = (
+        known, partial, allowed = (
             torch.from_numpy(a).to(device).float() for a in (cells.known, cells.partial, cells.allowed)
         )
-        return evidence_loss(logits, *targets)
+        return evidence_loss(logits, known, partial, allowed)
 
     def _save(self, losses: list[float]) -> None:
         if self._checkpoint is None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from twoclicks_core.labels import Prompt, Rectangle
@@ -21,6 +22,8 @@ TILE = 32 * PATCH
 TILE_OVERLAP = 2 * PATCH
 MAX_WORKING_SIDE = 8400
 MIN_OBJECT_SIDE = 2 * PATCH
+MIN_OBJECTS = 3
+"""A class with fewer does not decide the scale, or one stray dot could multiply the tiles by hundreds."""
 MAX_ENLARGEMENT = 2
 
 SAM_SIDE = 672
@@ -53,7 +56,8 @@ def choose_scale(objects: Sequence[tuple[int, float, int]]) -> Scale:
 
     def of_smallest_class(values: np.ndarray) -> float:
         # Weighted by size, so that specks and fragments do not decide.
-        groups = (classes == c for c in np.unique(classes))
+        groups = [classes == c for c in np.unique(classes)]
+        groups = [group for group in groups if group.sum() >= MIN_OBJECTS] or groups
         return min(
             float(np.quantile(values[g], 0.5, weights=sides[g], method="inverted_cdf")) for g in groups
         )
@@ -126,6 +130,11 @@ def scale_box(box: Rectangle, source: Size, target: Size) -> Rectangle:
     """The same box in an image that is stretched from the size `source` to `target`."""
     across, down = target[0] / source[0], target[1] / source[1]
     return box[0] * across, box[1] * down, box[2] * across, box[3] * down
+
+
+def resize_indices(indices: np.ndarray, size: Size) -> np.ndarray:
+    """(h, w) class indices at another size, with no index that was not there."""
+    return cv2.resize(indices, size, interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def mirrored(start: int, stop: int, length: int) -> np.ndarray:

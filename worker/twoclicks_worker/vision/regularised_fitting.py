@@ -42,7 +42,7 @@ def fit_regularised(
     samples = TokenSamples.join([TokenSamples.draw(t, REHEARSAL_BUDGET / len(tiles), random) for t in tiles])
     batches = iter(draw_batches(samples, steps, random)[:, :REHEARSED])
     kept = dropout(4 * REHEARSED, samples.tokens.shape[1], random).to(device)
-    order = iter(np.resize(random.permutation(len(tiles)), steps))
+    order = iter(np.resize(random.permutation(len(tiles)), steps).tolist())
 
     def step() -> Tensor:
         batch, first = next(batches), int(random.integers(3 * REHEARSED))

@@ -58,7 +58,7 @@ def guided_gradients(classifier: ImageClassifier, tokens: Tensor, classes: Tenso
     logits = classifier.output(inputs[-1])[:, classes]
     gradient = (logits / 4).softmax(0)[..., None] * classifier.output.weight[classes]
     maps = []
-    for layer, output in zip(classifier.hidden[::-1], inputs[:0:-1], strict=True):  # type: ignore[call-overload]
+    for layer, output in zip(classifier.hidden[::-1], inputs[:0:-1], strict=True):
         gradient = (gradient.relu() * (output > 0)[:, None]) @ layer.weight
         maps.append(gradient.abs().amax(2))
     return maps

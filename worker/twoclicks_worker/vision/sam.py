@@ -10,24 +10,42 @@ from twoclicks_worker.vision.networks import Network
 
 THRESHOLD = -0.5
 """Below the usual 0, which leaves out dim and thin parts more often than it takes in too much."""
+CONFIDENT = 0.9
+"""Below this expected IoU a box may be loose, and SAM then often outlines the ground around the object."""
+TIGHTENING = 0.1
+"""Of the box's size, taken from each side for a second try."""
 
 
 def prompt_to_mask(
     decoder: Network, embedding: list[np.ndarray], view: Window, prompt: Prompt, size: Size
 ) -> Mask:
     """`embedding` is that of `view`. A mask stays inside its box, unless a click asks for more."""
-    points = [(click.x, click.y) for click in prompt.clicks]
-    roles = [int(click.positive) for click in prompt.clicks]
-    if prompt.box:
-        points, roles = [prompt.box[:2], prompt.box[2:], *points], [2, 3, *roles]
     origin, extent = np.array(view[:2]), np.subtract(view[2:], view[:2])
-    # The decoder takes pixel indices, and adds half a pixel itself.
-    in_view = (np.array(points) - origin) * SAM_SIDE / extent - 0.5
-    candidates, scores = decoder(*embedding, in_view.astype(np.float32), np.array(roles, np.int64))
-    # The first candidate is trained for clear prompts, the others for the ambiguity of a lone click.
-    logits = candidates[1 + scores[1:].argmax() if len(points) == 1 else 0]
 
+    def ask(corners: np.ndarray) -> list[np.ndarray]:
+        points = np.array([*corners, *((click.x, click.y) for click in prompt.clicks)])
+        roles = [2, 3][: len(corners)] + [int(click.positive) for click in prompt.clicks]
+        # The decoder takes pixel indices, and adds half a pixel itself.
+        in_view = (points - origin) * SAM_SIDE / extent - 0.5
+        return decoder(*embedding, in_view.astype(np.float32), np.array(roles, np.int64))
+
+    corners = np.reshape(prompt.box or (), (-1, 2))
+    candidates, scores = ask(corners)
+    # The first candidate is trained for clear prompts, the others for the ambiguity of a lone click.
+    logits = candidates[1 + scores[1:].argmax() if not prompt.box and len(prompt.clicks) == 1 else 0]
     cell = extent / len(logits)
+    if prompt.box and scores[0] < CONFIDENT:
+        inset = TIGHTENING * (corners[1] - corners[0])
+        tighter, tighter_scores = ask(corners + np.array([inset, -inset]))
+        # The last candidate is the whole object, where the others are its parts. It heeds clicks less.
+        tried = [0] if prompt.clicks else [0, 3]
+        options = [*candidates[tried], *tighter[tried]]
+        window = filled_box(((corners - origin) / cell).ravel().tolist(), logits.shape).window
+        merits = np.append(scores[tried], tighter_scores[tried])
+        merits += [_fit_to_box(option[window] > THRESHOLD) for option in options]
+        merits[0] += 0.03
+        logits = options[merits.argmax()]
+
     box = prompt.box
     if box is None or any(c.positive and not _contains(box, c.x, c.y) for c in prompt.clicks):
         x, y, width, height = cv2.boundingRect((logits > THRESHOLD).astype(np.uint8))
@@ -47,6 +65,15 @@ def prompt_to_mask(
     )
     # A box says that there is an object, even one too small or faint for SAM.
     return frame if prompt.box and not pixels.any() else Mask(pixels, frame.left, frame.top, size)
+
+
+def _fit_to_box(pixels: np.ndarray) -> float:
+    """What a mask, bool (h, w) within its box, gains in score: an object spans it, and fills the middle."""
+    rows, columns = pixels.shape
+    middle = pixels[rows // 4 : rows - rows // 4, columns // 4 : columns - columns // 4]
+    hollowness = max(0, pixels.mean() - middle.mean() + 0.1)
+    span = Mask.from_array(pixels).pixels.size / pixels.size
+    return float(0.3 * min(span, 0.55) - 0.6 * hollowness)
 
 
 def _contains(box: Rectangle, x: float, y: float) -> bool:

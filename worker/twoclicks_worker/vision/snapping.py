@@ -1,6 +1,6 @@
-"""Moves predicted outlines onto those of SAM's masks, where the two agree on the object."""
+"""Moves predicted or guessed outlines onto those of SAM's masks, where the two agree on the object."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -8,35 +8,60 @@ from numpy.typing import NDArray
 
 from twoclicks_core.labels import Prompt
 from twoclicks_core.masks import Mask, split_indices
+from twoclicks_worker.vision.evidence import UNPAINTED
+
+Ask = Callable[[Sequence[Prompt]], list[Mask]]
+"""Gives SAM's mask for each prompt."""
 
 MAX_REGIONS = 12
 MIN_SIDE = 1 / 24
 """Of the image's long side. SAM knows no better than the refiner about anything smaller."""
-MIN_IOU = 0.8
+MIN_IOU, MIN_GUESS_IOU = 0.8, 0.5
 BAND = 1 / 40
 """How far an outline may move, as a share of the image's long side."""
 
 
-def snap(indices: NDArray[np.uint16], ask: Callable[[Sequence[Prompt]], list[Mask]]) -> NDArray[np.uint16]:
-    """Class indices (h, w) to the same. `ask` gives SAM's mask for each prompt."""
+def snap(indices: NDArray[np.uint16], ask: Ask) -> NDArray[np.uint16]:
+    """A model's class indices (h, w) to the same."""
+    snapped = indices.copy()
+    for index, place, ours, theirs in _agreed(indices, ask, MIN_IOU):
+        # SAM drops whole parts, such as one of two people, so only what is near its mask is cut.
+        missed = _widen(ours & ~_widen(theirs, indices), indices)
+        window = snapped[place]
+        window[ours & ~theirs & ~missed & (window == index)] = 0
+        window[theirs & _widen(ours, indices) & (window == 0)] = index
+    return snapped
+
+
+def outline(guess: NDArray[np.int16], ask: Ask) -> NDArray[np.int16]:
+    """A coarse painting (h, w) to the same, with SAM's mask in place of each blob that is roughly one."""
+    outlined = guess.copy()
+    for index, place, ours, theirs in _agreed(guess, ask, MIN_GUESS_IOU):
+        window = outlined[place]
+        window[ours & ~theirs & (window == index)] = UNPAINTED
+        window[_widen(theirs, guess) & (window == UNPAINTED)] = 0
+        window[theirs & (ours | (window <= 0))] = index
+    return outlined
+
+
+def _agreed(
+    indices: np.ndarray, ask: Ask, min_iou: float
+) -> Iterator[tuple[int, tuple[slice, slice], np.ndarray, np.ndarray]]:
+    """The class and window of each large region that SAM finds too, and both masks within the window."""
     regions = []
-    for index, mask in split_indices(indices):
+    for index, mask in split_indices(indices.clip(0)):
         _, numbers, stats, _ = cv2.connectedComponentsWithStats(mask.pixels.view(np.uint8))
         for number in np.flatnonzero(stats[1:, 4] >= (MIN_SIDE * max(indices.shape)) ** 2) + 1:
             region = Mask(numbers == number, mask.left, mask.top, mask.size).cropped()
             regions.append((stats[number, 4], index, region))
     regions = sorted(regions, key=lambda region: -region[0])[:MAX_REGIONS]
-
-    snapped = indices.copy()
-    band = np.ones((2 * round(BAND * max(indices.shape)) + 1,) * 2, np.uint8)
     masks = ask([Prompt(box=region.box) for _, _, region in regions]) if regions else []
     for (_, index, region), mask in zip(regions, masks, strict=True):
         ours, theirs = region.pixels, mask.to_array()[region.window]
-        if (ours & theirs).sum() >= MIN_IOU * (ours | theirs).sum():
-            # SAM drops whole parts, such as one of two people, so only what is near its mask is cut.
-            near_theirs, near_ours = (cv2.dilate(part.view(np.uint8), band) > 0 for part in (theirs, ours))
-            missed = cv2.dilate((ours & ~near_theirs).view(np.uint8), band) > 0
-            window = snapped[region.window]
-            window[ours & ~theirs & ~missed & (window == index)] = 0
-            window[theirs & near_ours & (window == 0)] = index
-    return snapped
+        if (ours & theirs).sum() >= min_iou * (ours | theirs).sum():
+            yield index, region.window, ours, theirs
+
+
+def _widen(pixels: np.ndarray, image: np.ndarray) -> np.ndarray:
+    side = 2 * round(BAND * max(image.shape)) + 1
+    return cv2.dilate(pixels.view(np.uint8), np.ones((side, side), np.uint8)) > 0

@@ -86,7 +86,7 @@ def _follow_ridge(detail: np.ndarray, stroke: NDArray[np.bool_]) -> Found | None
     around = likeness[near & (distances > RIDGE_WIDTH)]
     if not len(around) or profile[0] < max(RIDGE_CONTRAST * around.std(), 0.9) or profile[RIDGE_WIDTH] > 0.25:
         return None
-    inside = distances < max(1, np.argmax(profile < RIDGE_EDGE))
+    inside = distances < max(1, int(np.argmax(profile < RIDGE_EDGE)))
     # A line goes on past the ends of its stroke, so what looks like it is left open.
     alike = cv2.dilate((cv2.blur(likeness, (3, 3)) > 0.5).view(np.uint8), np.ones((3, 3), np.uint8)) > 0
     return inside, near & ~alike
