@@ -53,7 +53,12 @@ class Completer:
         # A class is easy if most of where it may be is where it is likely to be. One that is not found is 0.
         shown = probabilities[..., 1:][..., torch.from_numpy(prior[1:] == 0)]
         shares = (shown > LIKELY).sum((0, 1)) / (shown > POSSIBLE).sum((0, 1)).clamp(min=1)
-        easiness = self._trained.easiness.get(example.name, float(shares.mean()) if len(shares) else 1.0)
+        easiness = float(shares.mean()) if len(shares) else 1.0
+        if example.bare_tags:
+            # What runs all along the frame is more often the scene, such as a bird's sky, than the object.
+            frame = np.concatenate([believed[[0, -1]].ravel(), believed[:, [0, -1]].ravel()])
+            easiness *= float((frame == 0).mean())
+        easiness = self._trained.easiness.get(example.name, easiness)
         return PseudoLabel(believed, drawn.instances, unsure & (drawn.indices == 0), easiness)
 
     def _believe(self, photo: Photo, prior: np.ndarray) -> tuple[NDArray[np.uint16], Tensor]:

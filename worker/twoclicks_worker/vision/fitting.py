@@ -1,5 +1,6 @@
 """Trains the two stages of a head, one after the other. Both yield each step's loss."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import cv2
@@ -107,7 +108,10 @@ class _Crops:
         cells = row_cells[:, None] * columns + column_cells
         inner = slice(HALO * PATCH, -HALO * PATCH)
         allowed = self._tile.evidence.allowed.take(self._tile.evidence.states[np.ix_(y[inner], x[inner])], 0)
-        return self._pixels.take(y, 0).take(x, 1), self._tile.tokens[cells], self._scores[cells], allowed
+        # An outline must not move with the exposure.
+        gain, lift = math.exp(self._random.uniform(-0.4, 0.4)), self._random.uniform(0, 10)
+        pixels = cv2.convertScaleAbs(self._pixels.take(y, 0).take(x, 1), alpha=gain, beta=lift)
+        return pixels, self._tile.tokens[cells], self._scores[cells], allowed
 
 
 def calibrate(classifier: TokenClassifier, samples: TokenSamples) -> None:
