@@ -76,8 +76,8 @@ def test_the_closed_form_and_the_draws_agree():
     assert closed[0, 1] > 3 * logits[0].softmax(0)[1]
 
 
-def test_only_doubted_shares_flip_and_to_the_likeliest_other_class():
+def test_only_doubted_shares_flip_and_to_the_likeliest_class():
     logits = torch.tensor([[0, 1, 2.0], [1, 2, 0], [2, 1, 0]])
     log_variance = torch.tensor([[0, 3, 0.0], [0, 3, 0], [3, -1, 3]])
     targets = bootstrap(logits, log_variance, torch.tensor([0, 0.5, 0]).expand(3, 3))
-    assert torch.allclose(targets, 0.5 * torch.eye(3)[[2, 0, 1]], atol=1e-3)
+    assert torch.allclose(targets, 0.5 * torch.eye(3)[[2, 1, 1]], atol=1e-3)

@@ -44,7 +44,7 @@ class Spread(nn.Module):
 def doubt(classifier: TokenClassifier, spread: Spread, tokens: Tensor) -> Tensor:
     """For raw tokens (..., width): from 0 to 1, (..., classes), how far a box of each class is wrong there.
 
-    It means nothing outside that class's boxes. Above a half, training flips the label.
+    It means nothing outside that class's boxes. Above a half, training trusts the classifier instead.
     """
     return _flips(spread(classifier.standardise(tokens))) * spread.doubted
 
@@ -62,11 +62,12 @@ def expected_scores(logits: Tensor, log_variance: Tensor, noise: Tensor) -> Tens
 
 @torch.no_grad()
 def bootstrap(logits: Tensor, log_variance: Tensor, claimed: Tensor) -> Tensor:
-    """Targets for the shares (n, classes) that boxes claim. What is doubted goes to the likeliest other."""
+    """Targets for the shares (n, classes) that boxes claim. What is doubted goes to the likeliest class.
+
+    That may be the box's own: to flip what the classifier agrees with would wear small objects away.
+    """
     flipped = claimed * _flips(log_variance)
-    first, second = logits.topk(2).indices.split(1, 1)
-    others = torch.where(torch.arange(logits.shape[1], device=logits.device) == first, second, first)
-    return (claimed - flipped).scatter_add(1, others, flipped)
+    return (claimed - flipped).scatter_add(1, logits.argmax(1, keepdim=True), flipped.sum(1, keepdim=True))
 
 
 def fit_uncertain(
