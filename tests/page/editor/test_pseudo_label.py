@@ -1,9 +1,9 @@
 """A pseudo-label in the editor: it is only shown, until the person turns it into masks."""
 
+import cv2
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from scipy import ndimage
 
 from tests.page.editor_support import GREY, Editor, decode, disc, encode, put_labels
 from tests.page.support import button, dialog
@@ -95,7 +95,7 @@ def test_objects_are_the_connected_pieces_and_specks_stay_together(open_editor, 
     editor = open_editor(pseudo={project["ids"][0]: noise})
     editor.press("Shift+C")
     *objects, specks = (decode(mask["rle"]) for mask in editor.saved()["masks"])
-    numbered, _ = ndimage.label(noise, np.ones((3, 3)))
+    _, numbered = cv2.connectedComponents(noise.astype(np.uint8))
     large = [number for number, area in enumerate(np.bincount(numbered.ravel())) if number and area >= 9]
     assert {pixels.tobytes() for pixels in objects} == {(numbered == number).tobytes() for number in large}
     assert (specks == noise & ~np.isin(numbered, large)).all()

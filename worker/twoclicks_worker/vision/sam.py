@@ -12,6 +12,8 @@ THRESHOLD = -0.5
 """Below the usual 0, which leaves out dim and thin parts more often than it takes in too much."""
 CONFIDENT = 0.9
 """Below this expected IoU a box may be loose, and SAM then often outlines the ground around the object."""
+LOYALTY = 0.1
+"""What another mask must gain over the first: a part of an object often scores a little more."""
 TIGHTENING = 0.1
 """Of the box's size, taken from each side for a second try."""
 
@@ -43,7 +45,7 @@ def prompt_to_mask(
         window = filled_box(((corners - origin) / cell).ravel().tolist(), logits.shape).window
         merits = np.append(scores[tried], tighter_scores[tried])
         merits += [_fit_to_box(option[window] > THRESHOLD) for option in options]
-        merits[0] += 0.03
+        merits[0] += LOYALTY
         logits = options[merits.argmax()]
 
     box = prompt.box
@@ -73,7 +75,7 @@ def _fit_to_box(pixels: np.ndarray) -> float:
     middle = pixels[rows // 4 : rows - rows // 4, columns // 4 : columns - columns // 4]
     hollowness = max(0, pixels.mean() - middle.mean() + 0.1)
     span = Mask.from_array(pixels).pixels.size / pixels.size
-    return float(0.3 * min(span, 0.55) - 0.6 * hollowness)
+    return float(0.3 * min(span, 0.8) - 0.6 * hollowness)
 
 
 def _contains(box: Rectangle, x: float, y: float) -> bool:
