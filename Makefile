@@ -11,8 +11,9 @@ run: .venv/.installed
 	$(BIN)/twoclicks serve $(ARGS)
 
 # The accessibility test needs a package from npm, and skips without it.
+# Two files of tests run at a time, so torch gets one thread in each.
 test: .venv/.installed-dev $(if $(shell command -v npm),node_modules/.package-lock.json)
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/.installed-dev node_modules/.package-lock.json
 	$(BIN)/ruff check

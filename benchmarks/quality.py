@@ -38,6 +38,7 @@ TABLES = {
         *(Run("cracks", labels) for labels in ("masks", "scribbles")),
     ],
     "accurate": [Run("voc2007", labels, preset="accurate") for labels in VOC_KINDS],
+    "finetune": [Run("voc2007", labels, preset="finetune") for labels in VOC_KINDS],
     "tang": [
         *(Run(dataset, "scribbles", method) for dataset in ("voc2007", "nuclei") for method in LOSSES),
         *(Run(dataset, "scribbles", "partial-ce", dense_crf=True) for dataset in ("voc2007", "nuclei")),

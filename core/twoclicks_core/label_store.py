@@ -114,7 +114,7 @@ def save_labels(
     image.revision, image.latest_revision_id = entry.revision, entry.id
     image.label_count = labels.count
     image.label_summary = summarise(labels).model_dump_json(exclude_defaults=True)
-    image.boxes_not_done = bool(labels.boxes) and not (labels.done or labels.done_regions)
+    image.awaiting_done = bool(labels.boxes or labels.tags) and not (labels.done or labels.done_regions)
     image.labelled = bool(labels.count or labels.done or labels.done_regions)
     image.done_at = (image.done_at or now()) if labels.done else None
     image.prepared = False

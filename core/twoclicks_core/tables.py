@@ -155,8 +155,8 @@ class Image(Numbered):
     labelled: Mapped[bool] = mapped_column(default=False)
     """Has any label, or is done."""
     label_count: Mapped[int] = mapped_column(default=0)
-    boxes_not_done: Mapped[bool] = mapped_column(default=False)
-    """Has boxes, and neither it nor any rectangle of it is done."""
+    awaiting_done: Mapped[bool] = mapped_column(default=False)
+    """Has boxes or tags, and neither it nor any rectangle of it is done."""
     done_at: Mapped[datetime | None]
     label_summary: Mapped[str] = mapped_column(default="{}", deferred=True)
     """JSON of `teachability.summarise`, before merges."""

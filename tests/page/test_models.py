@@ -78,7 +78,7 @@ def test_a_training_shows_at_once_with_its_log_and_can_be_cancelled(
     expect(page.get_by_role("log")).to_be_visible()
     button(page.locator(".job"), "Cancel").click()
     expect(page.get_by_role("row", name="Cancelled")).to_contain_text("sam-boxes")
-    assert api.get(f"/api/projects/{project['id']}/summary").json()["boxes_not_done"] == 1
+    assert api.get(f"/api/projects/{project['id']}/summary").json()["awaiting_done"] == 1
 
 
 def test_a_job_says_why_it_waits_how_far_it_is_and_why_it_failed(page, api, trained, check_accessibility):

@@ -113,7 +113,7 @@ def test_mark_done_takes_only_whole_images_with_boxes(site):
     site.save(boxed, by=ada, boxes=[site.box()])
     site.save(tagged, tags=[site.cat])
     site.save(crowded, boxes=[site.box()], done_regions=[{"box": [0, 0, 30, 30]}])
-    assert ok(site.admin.get(f"{site.project}/summary"))["boxes_not_done"] == 1
+    assert ok(site.admin.get(f"{site.project}/summary"))["awaiting_done"] == 1
     assert ok(site.admin.post(f"{site.project}/mark-done")) == {"changed": 1}
     assert site.names(state="done") == ["a"]
     assert site.labels(boxed)["done_class_ids"] == [site.cat, site.dog]

@@ -50,7 +50,7 @@
  * @property {number} images
  * @property {Partial<Record<ImageState, number>>} states
  * @property {number} labelled
- * @property {number} boxes_not_done
+ * @property {number} awaiting_done
  * @property {number} prepared
  * @property {number} preparing
  * @property {number | null} seconds_left

@@ -72,7 +72,7 @@ def upgrade() -> None:
         sa.Column("latest_revision_id", sa.Integer(), nullable=True),
         sa.Column("labelled", sa.Boolean(), nullable=False),
         sa.Column("label_count", sa.Integer(), nullable=False),
-        sa.Column("boxes_not_done", sa.Boolean(), nullable=False),
+        sa.Column("awaiting_done", sa.Boolean(), nullable=False),
         sa.Column("done_at", sa.DateTime(), nullable=True),
         sa.Column("label_summary", sa.String(), nullable=False),
         sa.Column("state", sa.String(), nullable=False),

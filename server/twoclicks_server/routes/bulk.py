@@ -53,15 +53,13 @@ def change_images(project: MemberProject, body: Bulk, user: CurrentUser, databas
 
 
 @router.post("/mark-done", dependencies=[WAKES_BACKGROUND])
-def mark_boxed_images_done(project: ReviewerProject, user: CurrentUser, database: DatabaseDep) -> Changed:
-    """Every image that has boxes but is not done, apart from those where only a rectangle is done."""
+def mark_labelled_images_done(project: ReviewerProject, user: CurrentUser, database: DatabaseDep) -> Changed:
+    """Every image that has boxes or tags but is not done, apart from those with a done rectangle."""
     with database.read() as session:
-        image_ids = session.scalars(
-            select(Image.id).where(in_project(project.id), Image.boxes_not_done)
-        ).all()
+        image_ids = session.scalars(select(Image.id).where(in_project(project.id), Image.awaiting_done)).all()
     mark = _editing(_mark_done, user.id)
     return _apply(
-        database, project.id, image_ids, lambda session, row: row.boxes_not_done and mark(session, row)
+        database, project.id, image_ids, lambda session, row: row.awaiting_done and mark(session, row)
     )
 
 

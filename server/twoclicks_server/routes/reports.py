@@ -24,7 +24,7 @@ class Summary(Output):
     images: int
     states: dict[ImageState, int]
     labelled: int
-    boxes_not_done: int
+    awaiting_done: int
     prepared: int
     preparing: int = Field(description="Images that still wait to be prepared.")
     seconds_left: float | None
@@ -64,19 +64,19 @@ def get_summary(project: MemberProject, database: DatabaseDep) -> Summary:
     waiting = ~Image.prepared & Image.prepare_error.is_(None)
     counts = select(
         func.count().filter(Image.labelled),
-        func.count().filter(Image.boxes_not_done),
+        func.count().filter(Image.awaiting_done),
         func.count().filter(Image.prepared),
         func.count().filter(waiting),
     ).where(in_project(project.id))
     with database.read() as session:
         states = _states(session, project.id)
-        labelled, boxes_not_done, prepared, preparing = session.execute(counts).one()
+        labelled, awaiting_done, prepared, preparing = session.execute(counts).one()
         rate = sum(worker.rate or 0 for worker in session.scalars(select(Worker)) if is_alive(worker))
         return Summary(
             images=sum(states.values()),
             states=states,
             labelled=labelled,
-            boxes_not_done=boxes_not_done,
+            awaiting_done=awaiting_done,
             prepared=prepared,
             preparing=preparing,
             seconds_left=preparing / rate if preparing and rate else None,

@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import func, select
 
 from twoclicks_core import jobs, tables
+from twoclicks_core.blobs import atomic_write
 from twoclicks_core.masks import Mask, Rle
 from twoclicks_core.pseudo_labels import current_run
 from twoclicks_worker.context import RunningJob
@@ -56,7 +57,7 @@ def stored(context):
 @pytest.fixture
 def label(context, monkeypatch):
     def run(attempt, easiness, before_the_last=lambda: None):
-        def stand_in(encoders, examples, classes, recipe, progress):
+        def stand_in(encoders, examples, *_, checkpoint):
             for example in examples:
                 if example is examples[-1]:
                     before_the_last()
@@ -104,7 +105,8 @@ def test_a_checkpoint_outlives_a_kill_but_not_its_job(context, monkeypatch, how)
 
     def stand_in(*_, checkpoint):
         found.append(checkpoint.exists())
-        checkpoint.write_text("weights")
+        with atomic_write(checkpoint) as file:
+            file.write(b"weights")
         die()
 
     monkeypatch.setattr(training_job, "train", stand_in)

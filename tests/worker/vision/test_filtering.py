@@ -3,6 +3,8 @@ import torch
 
 from twoclicks_worker.vision.filtering import Lattice, bilateral_features
 
+DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
+
 
 def exact(features):
     return (-0.5 * torch.cdist(features, features) ** 2).exp()
@@ -15,13 +17,14 @@ def cloud(dimensions, points=1500):
     return features, (features @ torch.randn(dimensions, 3) / dimensions**0.5).sin()
 
 
+@pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("dimensions", [1, 2, 3, 5])
-def test_means_and_their_gradients_match_the_exact_gaussian(dimensions):
-    features, values = cloud(dimensions)
+def test_means_and_their_gradients_match_the_exact_gaussian(dimensions, device):
+    features, values = (tensor.to(device) for tensor in cloud(dimensions))
     values.requires_grad_()
 
     def mean_and_gradient(apply):
-        mean = apply(values) / apply(torch.ones(len(values), 1))
+        mean = apply(values) / apply(values.new_ones(len(values), 1))
         return mean.detach(), torch.autograd.grad(mean.square().sum(), values)[0]
 
     found = mean_and_gradient(Lattice(features))

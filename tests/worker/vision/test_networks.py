@@ -28,7 +28,8 @@ def test_the_onnx_copy_agrees_with_torch_in_half_precision(name):
         points = np.float32([[100, 100], [400, 420], [250, 260]])
         inputs = [*networks["sam-encoder"](*inputs), points, np.array([2, 3, 1])]
     outputs = networks[name](*inputs)
-    reference = TorchNetwork(name, settings.weights / WEIGHTS[name].name, "cpu")(*inputs)
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    reference = TorchNetwork(name, settings.weights / WEIGHTS[name].name, device)(*inputs)
     for ours, theirs in zip(outputs, reference, strict=True):
         assert ours.shape == theirs.shape
         assert np.vdot(ours, theirs) / np.linalg.norm(ours) / np.linalg.norm(theirs) > 0.96

@@ -18,7 +18,7 @@ import { button, notice } from "../../lib/widgets.js";
 export function readiness(project, summary) {
   const base = `/api/projects/${project.id}`;
   const findings = h("div", { role: "status" }, notice("busy", "Checking your labels…"));
-  const offer = summary.boxes_not_done > 0 && offerToMarkDone(summary.boxes_not_done, markDone);
+  const offer = summary.awaiting_done > 0 && offerToMarkDone(summary.awaiting_done, markDone);
   const element = h("div", { class: "readiness" }, findings, offer);
   let [chosen, newest] = ["", 0];
 
