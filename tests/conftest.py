@@ -33,6 +33,15 @@ def start_service(tmp_path_factory):
         service.stop()
 
 
+@pytest.fixture
+def brief_fits(monkeypatch):
+    """Shortens the trainings in this process, for tests of many methods or of a large network."""
+    monkeypatch.setattr("twoclicks_worker.pipeline.training.CLASSIFIER_STEPS", (60, 60))
+    monkeypatch.setattr("twoclicks_worker.pipeline.training.REFINER_STEPS", (30, 30))
+    monkeypatch.setattr("twoclicks_worker.vision.regularised_fitting.STEPS", 40)
+    monkeypatch.setattr("twoclicks_worker.vision.sec.STEPS", 80)
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     """The public data sets, which are kept outside the repository."""

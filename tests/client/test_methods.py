@@ -8,6 +8,10 @@ import pytest
 from tests.support.commands import mean_iou, run
 from tests.support.datasets import write, write_close_ups
 from twoclicks_core.recipes import METHODS
+from twoclicks_worker.pipeline import training
+from twoclicks_worker.vision.geometry import Scale
+
+pytestmark = pytest.mark.usefixtures("brief_fits")
 
 FLOORS = {"filled-boxes": 50, "spread-tags": 65} | dict.fromkeys(
     ("cam", "sec", "saliency", "dcsm", "easiness"), 40
@@ -45,7 +49,8 @@ def test_every_method_segments_new_images_and_reads_only_its_own_labels(capsys, 
     assert trained_score(capsys, f"{dataset} --method {method.name}") > FLOORS.get(method.name, 75)
 
 
-def test_the_accurate_preset_with_a_dense_crf(capsys):
+def test_the_accurate_preset_with_a_dense_crf(capsys, monkeypatch):
+    monkeypatch.setattr(training, "scale_for", lambda *_: Scale(224))
     assert trained_score(capsys, "weak --labels boxes --preset accurate --dense-crf") > 90
 
 

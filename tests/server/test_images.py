@@ -107,15 +107,15 @@ def test_only_done_ends_a_return(site):
         assert site.image(image_id)["state"] == state
 
 
-def test_mark_done_takes_only_whole_images_with_boxes(site):
+def test_mark_done_takes_only_whole_images_with_boxes_or_tags(site):
     ada = site.member("Ada")
     boxed, tagged, crowded, _ = site.add_images(*"abcd")
     site.save(boxed, by=ada, boxes=[site.box()])
     site.save(tagged, tags=[site.cat])
     site.save(crowded, boxes=[site.box()], done_regions=[{"box": [0, 0, 30, 30]}])
-    assert ok(site.admin.get(f"{site.project}/summary"))["awaiting_done"] == 1
-    assert ok(site.admin.post(f"{site.project}/mark-done")) == {"changed": 1}
-    assert site.names(state="done") == ["a"]
+    assert ok(site.admin.get(f"{site.project}/summary"))["awaiting_done"] == 2
+    assert ok(site.admin.post(f"{site.project}/mark-done")) == {"changed": 2}
+    assert site.names(state="done") == ["a", "b"]
     assert site.labels(boxed)["done_class_ids"] == [site.cat, site.dog]
     assert site.image(boxed)["labelled_by_id"] == ada.user_id
 

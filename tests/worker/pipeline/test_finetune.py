@@ -23,6 +23,7 @@ class Killed(Progress):
             raise KeyboardInterrupt
 
 
+@pytest.mark.usefixtures("brief_fits")
 def test_a_run_that_is_stopped_resumes_and_ends_as_an_unbroken_one(encoders, tmp_path, monkeypatch):
     monkeypatch.setattr(finetuning, "SAVE_SECONDS", 0)
     monkeypatch.setattr(finetuning, "EPOCHS", 4)

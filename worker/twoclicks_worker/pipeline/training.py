@@ -33,6 +33,8 @@ from twoclicks_worker.vision.samples import Tile, TokenSamples
 TOKEN_BUDGET = 360_000
 ENCODED_TILES = 2000
 """With more tiles than this in all, only each image's most telling ones are encoded."""
+CLASSIFIER_STEPS, REFINER_STEPS = (200, 1200), (150, 500)
+"""The fewest and the most, before a preset's effort."""
 AUGMENTED_SIDE = 336
 MIN_TAGGED = 500
 """Of the images with only tags, this many are read, or as many as have other labels."""
@@ -193,7 +195,8 @@ class _Training:
             raise InputError("No label shows where an object is. Draw a box or a stroke on a few objects.")
         classes, width, device = len(self._classes), parts[0].tokens.shape[1], self._encoders.networks.device
         head, spread = new_head(classes, width, self._seed, device), None
-        steps = round(effort * float(np.clip(sum(len(part.tokens) for part in parts) / 300, 200, 1200)))
+        tokens = sum(len(part.tokens) for part in parts)
+        steps = round(effort * float(np.clip(tokens / 300, *CLASSIFIER_STEPS)))
         exact = [part for part, is_exact in zip(parts, lessons.exact, strict=True) if is_exact]
         boxed = [part for part, is_exact in zip(parts, lessons.exact, strict=True) if not is_exact]
         if self._method.loss == "label-uncertainty" and boxed and any(p.known[:, 1:].any() for p in exact):
@@ -221,7 +224,7 @@ class _Training:
     def _fit_pixels(self, head: Head, pixel_tiles: Sequence[Tile]) -> None:
         loss = self._method.loss
         if loss in ("overlap", "label-uncertainty"):
-            steps = self._preset.effort * int(np.clip(20 * len(pixel_tiles), 150, 500))
+            steps = self._preset.effort * int(np.clip(20 * len(pixel_tiles), *REFINER_STEPS))
             fitting = fit_refiner(head, pixel_tiles, steps, self._random)
         else:
             steps = min(regularised_fitting.STEPS, 15 * len(pixel_tiles))
