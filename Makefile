@@ -1,5 +1,5 @@
 # Each target installs what it needs. Pass options with ARGS: make run ARGS="--port 9000"
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 
@@ -29,6 +29,7 @@ format: .venv/.installed-dev node_modules/.package-lock.json
 	npm run --silent format
 
 $(BIN)/pip:
+	@command -v $(PYTHON) > /dev/null || { echo "$(PYTHON) is missing. Install it, or give its path in PYTHON."; exit 1; }
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/pip

@@ -35,9 +35,9 @@ ABANDONED_SECONDS = 3600
 
 
 class Channel(virtual.Channel):
-    connection: "Transport"
+    connection: Transport
 
-    def __init__(self, connection: "Transport", **options: Any) -> None:
+    def __init__(self, connection: Transport, **options: Any) -> None:
         super().__init__(connection, **options)
         # The rest of the last listing, newest first, so that a long queue is not sorted for each message.
         self._listed: dict[str, list[Path]] = defaultdict(list)
@@ -105,7 +105,7 @@ class Transport(virtual.Transport):
         self._hung: set[Path] = set()
         self._listened_at = 0.0
 
-    def establish_connection(self) -> "Transport":
+    def establish_connection(self) -> Transport:
         self._bell = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._bell.bind((LOOPBACK, 0))
         self._bell.setblocking(False)
@@ -113,13 +113,13 @@ class Transport(virtual.Transport):
         super().establish_connection()
         return self
 
-    def close_connection(self, connection: "Transport") -> None:
+    def close_connection(self, connection: Transport) -> None:
         super().close_connection(connection)
         while self._hung:
             self._hung.pop().unlink(missing_ok=True)
         self._bell.close()
 
-    def drain_events(self, connection: "Transport", timeout: float | None = None, **options: Any) -> None:
+    def drain_events(self, connection: Transport, timeout: float | None = None, **options: Any) -> None:
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
             if time.monotonic() - self._listened_at > POLL_SECONDS:

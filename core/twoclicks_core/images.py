@@ -61,7 +61,7 @@ def open_image(source: Source) -> Iterator[Image.Image]:
         raise InputError(
             "The file is not an image that can be read. Save it as JPEG, PNG, TIFF, WebP, BMP or GIF."
         ) from None
-    except (FileNotFoundError, PermissionError):
+    except FileNotFoundError, PermissionError:
         raise
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise InputError(

@@ -145,7 +145,7 @@ def _banana(x: Field, y: Field, random: np.random.Generator) -> _Fruit:
     bend = random.uniform(0.35, 0.55)
     across = (y + bend * (x**2 - 0.4)) / np.sqrt(1 + (2 * bend * x) ** 2)
     flesh = 0.19**2 * (1 - np.abs((x + 0.07) / 0.85) ** 3.5)
-    stalk = 0.05**2 * (1 - np.minimum(np.abs((x - 0.8) / 0.18), 3) ** 10)
+    stalk = 0.05**2 * (1 - np.abs((x - 0.8) / 0.18).clip(0, 3) ** 10)
     ridges = np.exp(-np.minimum(np.abs(np.abs(across) / np.sqrt(flesh.clip(1e-4)) - 0.42) * 16, 20))
     spots = (_noise(random, x.shape, (70, 70)) + 0.3 * _noise(random, x.shape, (6, 6)) - 0.85).clip(0)
     ends = (14 * (-0.85 - x)).clip(0) + (16 * (x - 0.9)).clip(0)
@@ -157,7 +157,7 @@ def _banana(x: Field, y: Field, random: np.random.Generator) -> _Fruit:
 
 def _with_stalk(fruit: _Fruit, x: Field, y: Field) -> _Fruit:
     """Add a short bent stalk whose middle is at (0, 0)."""
-    stalk = 0.036**2 * (1 - np.minimum(np.abs(y / 0.2), 3) ** 8) - (x - 0.8 * (y - 0.15) ** 2) ** 2
+    stalk = 0.036**2 * (1 - np.abs(y / 0.2).clip(0, 3) ** 8) - (x - 0.8 * (y - 0.15) ** 2) ** 2
     skin = _mix(fruit.skin, STALK, (stalk > fruit.depth_squared).astype(np.float32))
     return _Fruit(np.maximum(fruit.depth_squared, stalk), skin, fruit.gloss)
 

@@ -4,7 +4,7 @@ A row arrives detached, with no transaction left open. A route that changes one 
 """
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 from fastapi import BackgroundTasks, Depends, HTTPException, Path, Request
 from sqlalchemy import bindparam, select
@@ -28,8 +28,6 @@ from twoclicks_core.tables import (
 from twoclicks_server.accounts import Caller
 from twoclicks_server.schemas import MAX_ID
 from twoclicks_server.throttle import Throttle
-
-Row = TypeVar("Row", bound=Numbered)
 
 ROLES: tuple[Role, ...] = get_args(Role)
 """Each may do all that those before it may."""
@@ -67,7 +65,7 @@ SERVER_ADMIN_ONLY = Depends(_server_admin)
 WAKES_BACKGROUND = Depends(_wake_background)
 
 
-def locked(session: Session, row: Row) -> Row:
+def locked[Row: Numbered](session: Session, row: Row) -> Row:
     """The same row as it is now, which no one else can change until the session commits."""
     return session.get_one(type(row), row.id, with_for_update=True)
 

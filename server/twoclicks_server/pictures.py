@@ -16,7 +16,7 @@ LONG_SIDES: dict[Size, int] = {"thumbnail": 320, "preview": 2048, "full": 65_500
 """At most. The last is all that JPEG can hold."""
 _QUALITIES: dict[Size, int] = {"thumbnail": 82, "preview": 90, "full": 95}
 
-DECODERS = min(os.cpu_count() or 1, 4)
+DECODERS = min(os.process_cpu_count() or 1, 4)
 """How many images to decode at once, as a large one takes hundreds of megabytes."""
 # A page of thumbnails must not hold up the image that someone is opening.
 _turns = {size: threading.BoundedSemaphore(DECODERS) for size in LONG_SIDES}

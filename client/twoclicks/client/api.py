@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import batched
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -171,8 +172,8 @@ class Client:
     def masks(self, image_id: int, prompts: Sequence[Prompt]) -> list[Mask]:
         """The mask of the object that each prompt points at. Nothing is saved."""
         masks: list[Mask] = []
-        for start in range(0, len(prompts), PROMPTS_A_REQUEST):
-            batch = [prompt.model_dump(mode="json") for prompt in prompts[start : start + PROMPTS_A_REQUEST]]
+        for some in batched(prompts, PROMPTS_A_REQUEST, strict=False):
+            batch = [prompt.model_dump(mode="json") for prompt in some]
             reply = self.request("POST", f"images/{image_id:d}/masks", json={"prompts": batch})
             masks += [Mask.from_rle(Rle(**rle)) for rle in reply["masks"]]
         return masks

@@ -33,7 +33,7 @@ def read_error(response: httpx.Response) -> ApiError:
     try:
         body = response.json()
         message = str(body["detail"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         # A proxy's reply, or some other site's.
         return ApiError(
             f"{response.url} answered {response.status_code} {response.reason_phrase}. "

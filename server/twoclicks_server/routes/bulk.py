@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from itertools import batched
 from typing import Literal
 
 from fastapi import APIRouter
@@ -81,11 +82,11 @@ def _choose_change(session: Session, project_id: int, body: Bulk, user_id: int) 
 
 def _apply(database: Database, project_id: int, image_ids: Sequence[int], change: Change) -> Changed:
     changed = 0
-    for start in range(0, len(image_ids), _IMAGES_A_TRANSACTION):
-        if start:
+    for number, batch in enumerate(batched(image_ids, _IMAGES_A_TRANSACTION, strict=False)):
+        if number:
             # SQLite's waiting writers poll for the lock. With no gap, saves would wait for all of this.
             time.sleep(_PAUSE_SECONDS)
-        query = select(Image).where(Image.id.in_(image_ids[start : start + _IMAGES_A_TRANSACTION]))
+        query = select(Image).where(Image.id.in_(batch))
         with database.write() as session:
             images = session.scalars(query.with_for_update()).all()
             changed += sum(change(session, image) for image in images if image.project_id == project_id)

@@ -1,6 +1,7 @@
 """Adding images to a project, and finding where a broken upload stopped."""
 
 import logging
+from itertools import batched
 from typing import Annotated
 
 from fastapi import APIRouter, Form, UploadFile
@@ -85,8 +86,7 @@ def find_known_files(project: ReviewerProject, body: FileStamps, database: Datab
     )
     stored: set[tuple[object, ...]] = set()
     with database.read() as session:
-        for start in range(0, len(stamps), _NAMES_A_QUERY):
-            names = [name for name, _, _ in stamps[start : start + _NAMES_A_QUERY]]
+        for names in batched((name for name, _, _ in stamps), _NAMES_A_QUERY, strict=False):
             stored.update(map(tuple, session.execute(query.where(UploadedFile.name.in_(names)))))
     return Known(known=[stamp in stored for stamp in stamps])
 

@@ -66,13 +66,15 @@ class TagLocator:
 
     def fit(self) -> None:
         random = np.random.default_rng(self._seed)
-        chosen = share_out([self._examples[i] for i in random.permutation(len(self._examples))], MAX_BAGS)
+        chosen = share_out(
+            [self._examples[i] for i in random.permutation(len(self._examples)).tolist()], MAX_BAGS
+        )
 
         def draw(example: Example) -> tuple[Tensor, ...]:
             with naming(example.name):
                 tokens = self._grid(photo_of(example)).flatten(0, 1)
             order = np.random.default_rng(self._seed).permutation(len(tokens))
-            return tokens[np.resize(order, activation_maps.TOKENS_EACH)], *self._bounds(example)
+            return tokens[np.resize(order, activation_maps.TOKENS_EACH).tolist()], *self._bounds(example)
 
         bags = Bags(*map(torch.stack, zip(*self._progress.map(PREPARING, draw, chosen), strict=True)))
         torch.manual_seed(self._seed)

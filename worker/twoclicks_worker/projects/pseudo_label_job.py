@@ -1,7 +1,7 @@
 """Makes a pseudo-label for each labelled image. None is seen until all are stored."""
 
 from collections.abc import Sequence
-from itertools import islice
+from itertools import batched
 
 from sqlalchemy import func, select
 
@@ -50,7 +50,7 @@ def run_pseudo_labels(context: Context, job: RunningJob) -> None:
         )
     )
     made = 0
-    while batch := list(islice(rows, ROWS_A_WRITE)):
+    for batch in batched(rows, ROWS_A_WRITE, strict=False):
         with context.database.write() as session:
             session.add_all(batch)
         made += len(batch)

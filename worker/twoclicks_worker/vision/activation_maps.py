@@ -42,7 +42,7 @@ class ImageClassifier(nn.Module):
         some = bags.tokens[:, :16].flatten(0, 1).float()
         self.mean, self.deviation = nn.Buffer(some.mean(0)), nn.Buffer(some.std(0).clamp(min=0.5))
         widths = some.shape[1], *hidden
-        self.hidden = nn.ModuleList(map(nn.Linear, widths, hidden))
+        self.hidden = nn.ModuleList(map(nn.Linear, widths, hidden, strict=False))
         self.output = nn.Linear(widths[-1], bags.present.shape[1])
         nn.init.zeros_(self.output.weight)
         with torch.no_grad():

@@ -31,7 +31,7 @@ class Evidence:
     drawn: NDArray[np.int16] | None = None
     """The states before any guess was added, if one was."""
 
-    def crop(self, window: Window) -> "Evidence":
+    def crop(self, window: Window) -> Evidence:
         part = np.s_[window[1] : window[3], window[0] : window[2]]
         return Evidence(
             self.states[part].copy(), self.allowed, None if self.drawn is None else self.drawn[part]

@@ -70,7 +70,7 @@ def _export(
                 extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
             )
             outputs, seconds = _run(quantised, inputs)
-            if seconds < exact_seconds and min(map(_cosine, outputs, expected)) >= MIN_COSINE:
+            if seconds < exact_seconds and min(map(_cosine, outputs, expected, strict=True)) >= MIN_COSINE:
                 chosen = quantised
                 break
         chosen.replace(onnx_path(folder, name, chosen.name))

@@ -78,7 +78,7 @@ class FineTuning:
             group["lr"] = rate * share
         self._optimiser.zero_grad()
         total = 0.0
-        for number in random.integers(len(self._tiles), size=BATCH):
+        for number in random.integers(len(self._tiles), size=BATCH).tolist():
             loss = self._loss(self._tiles[number], random) / BATCH
             loss.backward()
             total += loss.item()

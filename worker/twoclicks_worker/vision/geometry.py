@@ -115,7 +115,7 @@ def sam_view(prompt: Prompt, size: Size) -> Window:
         start = round(starts[np.abs(starts + length / 2 - centre).argmin()])
         return start, start + length
 
-    (left, right), (top, bottom) = map(span, (low + high) / 2, size)
+    (left, right), (top, bottom) = map(span, (low + high) / 2, size, strict=True)
     return left, top, right, bottom
 
 
