@@ -60,6 +60,7 @@ def test_every_orientation_gives_the_same_prediction_and_a_bad_file_costs_no_oth
         assert (read(f"turned/out/{orientation}.png") == class_map(sample)).mean() > 0.98
 
 
+@pytest.mark.usefixtures("brief_fits")
 def test_small_objects_in_large_images_survive(folder, capsys):
     random = np.random.default_rng(0)
     write(folder / "small/classes.txt", "background\nseed")

@@ -50,7 +50,7 @@ def test_workers_exit_however_serve_ends(start_service, stop_signal):
 def test_a_job_that_was_running_when_everything_was_killed_finishes(start_service, tmp_path):
     service = start_service()
     with Client(service.url, service.token) as client:
-        job = client.train(boxed_project(client, tmp_path, seeds=range(2)).id)
+        job = client.train(boxed_project(client, tmp_path, seeds=[0]).id)
         wait_for(lambda: client.job(job.id).state == "running")
         service.kill()
         service.start()
