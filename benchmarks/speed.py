@@ -54,7 +54,7 @@ def masks(scratch: Path) -> None:
 def training(scratch: Path) -> None:
     images = len(read_voc(VOC, ["boxes"], "train", hold_back=True).examples)
     epoch = images * peers.deeplab_training_seconds()
-    runs = [(kind, "fast") for kind in ("boxes", "scribbles", "tags")] + [("boxes", "accurate")]
+    runs = [(kind, "fast") for kind in ("masks", "boxes", "scribbles", "tags")] + [("boxes", "accurate")]
     for kind, preset in runs:
         options = "--labels", kind, "--preset", preset, "--out", scratch / "model"
         for state in "cold", "warm":
