@@ -1,15 +1,38 @@
 import os
+from contextlib import ExitStack, closing
 from importlib import import_module
 from pathlib import Path
 
 import pytest
 
 from tests.support import require
+from tests.support.installations import Laptop, Team
+from tests.support.servers import S3, PostgreSQL, Redis
 from tests.support.service import Service
 
-# Tests must never reach a developer's own database or broker. Weights are shared, as they are large.
-for variable in "DATA", "URL", "DATABASE_URL", "BROKER_URL":
-    os.environ.pop(f"TWOCLICKS_{variable}", None)
+# Tests must never reach a developer's own database, broker or bucket. Weights are shared, as they are large.
+for variable in list(os.environ):
+    if variable.startswith(("TWOCLICKS_", "AWS_")) and variable not in (
+        "TWOCLICKS_WEIGHTS",
+        "TWOCLICKS_DEVICE",
+    ):
+        del os.environ[variable]
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
+
+@pytest.fixture(scope="session")
+def team():
+    with ExitStack() as stack, pytest.MonkeyPatch.context() as patch:
+        team = Team(*(stack.enter_context(closing(server())).start() for server in (PostgreSQL, Redis, S3)))
+        for name, value in team.s3.environment.items():
+            patch.setenv(name, value)
+        yield team
+
+
+@pytest.fixture(scope="module", params=["laptop", "team"])
+def installation(request):
+    """Runs a test on SQLite and folders, and again on PostgreSQL, Redis and S3."""
+    return Laptop() if request.param == "laptop" else request.getfixturevalue("team")
 
 
 @pytest.fixture(scope="session")

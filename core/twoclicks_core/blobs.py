@@ -3,10 +3,12 @@
 import os
 import shutil
 import uuid
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, override
 
 
 @contextmanager
@@ -41,33 +43,90 @@ def flush_folder(folder: Path) -> None:
         flush(folder, os.O_RDONLY)
 
 
-class BlobStore:
+@dataclass(frozen=True, slots=True)
+class Entry:
+    key: str
+    size: int
+    modified: float
+    """Seconds since 1970."""
+
+
+class BlobStore(ABC):
     """Keys are relative paths that the product makes, never a user's text."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    @abstractmethod
+    def writing(self, key: str, *, durable: bool = True) -> AbstractContextManager[IO[bytes]]:
+        """A file that gets its key only if the block ends well."""
+
+    @abstractmethod
+    def get(self, key: str) -> bytes | None: ...
+
+    @abstractmethod
+    def file(self, key: str) -> Path:
+        """The blob on this machine, to read now. For keys whose content never changes.
+
+        If there is no such blob, there is no file at the path.
+        """
+
+    @abstractmethod
+    def exists(self, key: str) -> bool: ...
+
+    @abstractmethod
+    def entries(self, folder: str) -> Iterator[Entry]:
+        """Every whole blob under `folder`, such as "models", in no set order."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None: ...
+
+    @abstractmethod
+    def delete_folder(self, folder: str) -> None: ...
 
     def put(self, key: str, content: bytes | IO[bytes], *, durable: bool = True) -> None:
-        with atomic_write(self.path(key), durable=durable) as file:
+        with self.writing(key, durable=durable) as file:
             if isinstance(content, bytes):
                 file.write(content)
             else:
                 shutil.copyfileobj(content, file)
 
+
+class FolderStore(BlobStore):
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    @override
+    def writing(self, key: str, *, durable: bool = True) -> AbstractContextManager[IO[bytes]]:
+        return atomic_write(self.file(key), durable=durable)
+
+    @override
     def get(self, key: str) -> bytes | None:
         try:
-            return self.path(key).read_bytes()
+            return self.file(key).read_bytes()
         except FileNotFoundError:
             return None
 
-    def exists(self, key: str) -> bool:
-        return self.path(key).is_file()
-
-    def delete(self, key: str) -> None:
-        self.path(key).unlink(missing_ok=True)
-
-    def path(self, key: str) -> Path:
+    @override
+    def file(self, key: str) -> Path:
         return self.root / key
+
+    @override
+    def exists(self, key: str) -> bool:
+        return self.file(key).is_file()
+
+    @override
+    def entries(self, folder: str) -> Iterator[Entry]:
+        for parent, _, names in self.file(folder).walk():
+            for path in (parent / name for name in names if not name.endswith(".partial")):
+                with suppress(FileNotFoundError):
+                    status = path.stat()
+                    yield Entry(path.relative_to(self.root).as_posix(), status.st_size, status.st_mtime)
+
+    @override
+    def delete(self, key: str) -> None:
+        self.file(key).unlink(missing_ok=True)
+
+    @override
+    def delete_folder(self, folder: str) -> None:
+        shutil.rmtree(self.file(folder), ignore_errors=True)
 
 
 def image_key(digest: str) -> str:

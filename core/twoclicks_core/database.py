@@ -13,22 +13,31 @@ from sqlalchemy.orm import Session
 class Database:
     def __init__(self, url: str) -> None:
         self.engine = create_engine(url, pool_size=10, max_overflow=40)
-        self._writer = self.engine.execution_options(writes=True)
+        self._reader = self.engine
+        self._writer = self.engine.execution_options(writes="alone")
+        self._sharing_writer = self.engine.execution_options(writes="shared")
         if self.engine.dialect.name == "sqlite":
             Path(self.engine.url.database or "").parent.mkdir(parents=True, exist_ok=True)
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
+        else:
+            self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
+            event.listen(self.engine, "begin", _begin_postgresql)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        """Saves nothing. Rows that it loaded stay readable afterwards."""
-        with Session(self.engine, autoflush=False) as session:
+        """Sees one moment, and saves nothing. Rows that it loaded stay readable afterwards."""
+        with Session(self._reader, autoflush=False) as session:
             yield session
 
     @contextmanager
-    def write(self) -> Iterator[Session]:
-        """Commits on exit. SQLite has one writer at a time, so keep it short and never nest it."""
-        with Session(self._writer, expire_on_commit=False) as session, session.begin():
+    def write(self, *, shared: bool = False) -> Iterator[Session]:
+        """Commits on exit. Writers take turns on every database, so keep it short and never nest it.
+
+        On PostgreSQL, `shared` writers run beside one another. Each must lock the rows that it goes by.
+        """
+        writer = self._sharing_writer if shared else self._writer
+        with Session(writer, expire_on_commit=False) as session, session.begin():
             yield session
 
     def migrate(self) -> None:
@@ -57,3 +66,9 @@ def _begin_sqlite(connection: Connection) -> None:
     connection.exec_driver_sql(
         "BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN"
     )
+
+
+def _begin_postgresql(connection: Connection) -> None:
+    if writes := connection.get_execution_options().get("writes"):
+        lock = "pg_advisory_xact_lock_shared" if writes == "shared" else "pg_advisory_xact_lock"
+        connection.exec_driver_sql(f"SELECT {lock}(1)")

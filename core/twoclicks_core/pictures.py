@@ -31,7 +31,7 @@ def decoding_turn(usual: threading.Semaphore, size: tuple[int, int]) -> Abstract
 
 
 def picture_path(blobs: BlobStore, digest: str, size: Size) -> Path:
-    path, original = blobs.path(_key(digest, size)), blobs.path(image_key(digest))
+    path, original = blobs.file(_key(digest, size)), blobs.file(image_key(digest))
     if not path.exists():
         with decoding_turn(_turns[size], upright_size(original)):
             if not path.exists():

@@ -1,5 +1,6 @@
 """Settings, read from `TWOCLICKS_*` environment variables."""
 
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote, urlsplit
@@ -8,7 +9,7 @@ from platformdirs import user_cache_path, user_data_path
 from pydantic import AfterValidator, Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from twoclicks_core.blobs import BlobStore
+from twoclicks_core.blobs import BlobStore, FolderStore
 from twoclicks_core.errors import InputError
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -30,6 +31,18 @@ class Settings(BaseSettings):
     broker_url: str = Field(
         default_factory=lambda given: _url("folder://localhost", given["data"] / "broker")
     )
+    storage: str = Field(default_factory=lambda given: str(given["data"] / "blobs"))
+    """Where images and models are kept: a folder, or s3://bucket/prefix."""
+    cache_gb: float = Field(default=20, gt=0, allow_inf_nan=False)
+    """The most that each cache may hold."""
+    threads: int | None = Field(default=None, ge=1)
+    """How many cores a worker's networks use. None is all."""
+    log_format: Literal["text", "json"] = "text"
+    proxies: str = "127.0.0.1,::1"
+    """Addresses or networks whose X-Forwarded-For is believed."""
+    oidc_issuer: str | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: str | None = Field(default=None, repr=False)
 
     @field_validator("url")
     @classmethod
@@ -42,7 +55,7 @@ class Settings(BaseSettings):
 
     @property
     def blobs(self) -> BlobStore:
-        return BlobStore(self.data / "blobs")
+        return _open_store(self.storage, self.data)
 
     def as_environment(self) -> dict[str, str]:
         """The variables that give another process these same settings."""
@@ -61,3 +74,12 @@ def load_settings(**options: Any) -> Settings:
 
 def _url(start: str, path: Path) -> str:
     return f"{start}/{quote(str(path))}"
+
+
+@cache
+def _open_store(location: str, data: Path) -> BlobStore:
+    if location.startswith("s3://"):
+        from twoclicks_core.s3_store import S3Store  # boto3 is slow to import.
+
+        return S3Store(location, FolderStore(data / "copies"))
+    return FolderStore(Path(location).expanduser().absolute())

@@ -50,7 +50,7 @@ class StagedUpload:
 
     @property
     def folder(self) -> Path:
-        return self.blobs.path(self.key)
+        return self.blobs.file(self.key)
 
     @property
     def expires_at(self) -> datetime:

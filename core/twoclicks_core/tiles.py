@@ -29,7 +29,7 @@ def tile_path(
     blobs: BlobStore, digest: str, size: tuple[int, int], level: int, column: int, row: int
 ) -> Path:
     """The first request cuts them all, as any one of them costs a decoding of the whole image."""
-    path = blobs.path(_key(digest, level, column, row))
+    path = blobs.file(_key(digest, level, column, row))
     if not path.exists():
         with decoding_turn(_turns, size):
             if not path.exists():
@@ -38,7 +38,7 @@ def tile_path(
 
 
 def _cut(blobs: BlobStore, digest: str) -> None:
-    image = decode(blobs.path(image_key(digest)))
+    image = decode(blobs.file(image_key(digest)))
     for level, (columns, rows) in enumerate(grids(image.size)):
         image = image.reduce(2) if level else image
         for column, row in product(range(columns), range(rows)):

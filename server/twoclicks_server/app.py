@@ -83,7 +83,7 @@ def create_app(settings: Settings) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.database, app.state.workers, app.state.blobs = database, workers, settings.blobs
-    app.state.url, app.state.throttle = settings.url, Throttle()
+    app.state.settings, app.state.url, app.state.throttle = settings, settings.url, Throttle()
     app.add_middleware(Gate, database=database, url=settings.url)
     add_error_handlers(app)
 

@@ -16,7 +16,7 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.requests import ClientDisconnect
 
 from twoclicks_core.errors import InputError
-from twoclicks_server.deps import BlobsDep, ReviewerProject
+from twoclicks_server.deps import ReviewerProject
 
 FILES_A_REQUEST = 1000
 _FILE = {"type": "string", "format": "binary"}
@@ -43,8 +43,8 @@ def form_after(guard: Any) -> Any:
     """A dependency that gives the form. `guard` is the annotation that checks the caller's role."""
 
     # FastAPI goes on to a route's next dependency after a malformed id, but not to one that needs it.
-    async def read(_allowed: guard, request: Request, blobs: BlobsDep) -> AsyncIterator[FormData]:
-        _check_room(int(request.headers.get("content-length", 0)), blobs.root)
+    async def read(_allowed: guard, request: Request) -> AsyncIterator[FormData]:
+        _check_room(int(request.headers.get("content-length", 0)), request.app.state.settings.data)
         try:
             form = await request.form(max_files=FILES_A_REQUEST)
         except ClientDisconnect, ValueError:

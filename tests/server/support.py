@@ -16,7 +16,6 @@ from twoclicks_core import jobs
 from twoclicks_core.errors import UserError
 from twoclicks_core.masks import Mask
 from twoclicks_core.pseudo_labels import finish_run
-from twoclicks_core.settings import Settings
 from twoclicks_core.tables import Job, LabelRevision, Membership, Model, PseudoLabel, PseudoRun, User
 from twoclicks_server import accounts
 from twoclicks_worker.context import Context, RunningJob
@@ -191,7 +190,7 @@ class Site:
     @property
     def context(self):
         """That of a worker on this server's data."""
-        return Context(Settings(data=self.blobs.root.parent, device="cpu"), self.database)
+        return Context(self.app.state.settings, self.database)
 
     def work(self, job):
         """Run a queued job in this process, as a worker would, and give its record afterwards."""

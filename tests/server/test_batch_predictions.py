@@ -59,9 +59,9 @@ def test_files_wait_under_their_names_and_a_refusal_leaves_none(site):
     assert "2 files are named a.jpg" in refused(send(site, model_id, "a.jpg", "../a.jpg"), 422)
     assert "Send one zip" in refused(send(site, model_id, "a.jpg", "b.ZIP"), 422)
     job = ok(send(site, model_id, "x/a.jpg", "../../y/a.jpg", format="json"))
-    folder = site.blobs.path(job["options"]["upload"])
+    folder = site.blobs.file(job["options"]["upload"])
     assert sorted(path.parent.name for path in folder.rglob("a.jpg")) == ["x", "y"]
     assert ok(site.admin.get(f"{site.project}/imports")) == []
     codes = [send(site, model_id, "a.jpg").status_code for _ in range(MAX_QUEUED)]
-    assert codes.count(202) + 1 == len(list(site.blobs.path("uploads").iterdir()))
+    assert codes.count(202) + 1 == len(list(site.blobs.file("uploads").iterdir()))
     assert codes[-1] == 429

@@ -139,7 +139,7 @@ def test_a_project_comes_back_whole_under_other_ids(site, files):
         model = session.scalars(select(tables.Model).where(tables.Model.project_id == project["id"])).first()
         assert session.get_one(tables.Job, model.job_id).model_id == model.id
         assert session.scalars(select(tables.Dismissal.class_id)).all() == [site.dog, dog]
-    assert load_model(site.blobs.path(model.blob_key), "cpu").info.classes == {dog: "dog", bird: "bird"}
+    assert load_model(site.blobs.file(model.blob_key), "cpu").info.classes == {dog: "dog", bird: "bird"}
     assert [row["id"] for row in model.classes] == [dog, bird]
 
 

@@ -41,7 +41,7 @@ def test_bad_files_do_not_cost_the_rest(site, monkeypatch):
         else:
             assert (entry["width"], entry["height"], "error" in entry) == (WIDTH, HEIGHT, False)
     assert site.names() == ["first.jpg", "really a png.txt"]
-    assert len(list(site.blobs.path("images").rglob("*/*"))) == 2
+    assert len(list(site.blobs.file("images").rglob("*/*"))) == 2
     assert ("wake", {}) in site.workers.sent
 
 
@@ -132,7 +132,7 @@ def test_every_picture_is_upright(site, orientation):
 
 def test_pictures_keep_to_their_sizes_and_are_made_again_if_lost(site):
     [entry] = site.upload(("wide.tif", photo(size=(3200, 100), format="TIFF")))
-    for path in site.blobs.path("pictures").rglob("*.jpg"):
+    for path in site.blobs.file("pictures").rglob("*.jpg"):
         path.unlink()
     sizes = [picture(site, entry["id"], size).size for size in ("thumbnail", "preview", "full")]
     assert sizes == [(320, 10), (2048, 64), (3200, 100)]
@@ -165,7 +165,7 @@ def test_each_page_of_a_tiff_becomes_an_image(site, tmp_path):
     (path := tmp_path / "scan.tif").write_bytes(content)
     for name, page in images.pages("scan.tif", path):
         assert intake.store_image(site.blobs, name, page).digest == intake.image_digest(page)
-    assert len(list(site.blobs.path("images").rglob("*/*"))) == 3
+    assert len(list(site.blobs.file("images").rglob("*/*"))) == 3
 
 
 def test_a_tiff_with_too_many_pages_or_a_bad_one_adds_none(site, monkeypatch):

@@ -10,8 +10,8 @@ from functools import cached_property
 import psutil
 
 from tests.support import wait_for
+from tests.support.installations import settings_from
 from twoclicks_core.database import Database
-from twoclicks_core.settings import Settings
 
 COMMAND = [sys.executable, "-m", "twoclicks"]
 
@@ -24,6 +24,7 @@ class Service:
         self.port = 0
         self._log = folder / "serve.log"
         self._environment = os.environ | environment
+        self.settings = settings_from(environment, data=self.data)
 
     def start(self):
         """A restart keeps the port and the data."""
@@ -61,7 +62,7 @@ class Service:
         """An admin's API token. The first use makes the admin, if there is none."""
         from twoclicks_server.accounts import admin_token
 
-        with closing(Database(Settings(data=self.data).database_url)) as database:
+        with closing(Database(self.settings.database_url)) as database:
             return admin_token(database)
 
 

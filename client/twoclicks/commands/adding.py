@@ -47,7 +47,7 @@ def add(folder: Path, project: str, data: Path | None, format: str | None, repla
         print(f"Made the project {name}.")
     skipped = result["skipped"]
     if "file" in result:
-        skipped = settings.blobs.path(result["file"]["key"]).read_text("utf-8").splitlines()
+        skipped = settings.blobs.file(result["file"]["key"]).read_text("utf-8").splitlines()
     for line in skipped:
         print(f"Skipped {line}", file=sys.stderr)
     print(

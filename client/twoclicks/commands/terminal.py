@@ -5,7 +5,7 @@ from typing import Never
 
 from tqdm import tqdm
 
-from twoclicks_core.blobs import BlobStore
+from twoclicks_core.blobs import FolderStore
 from twoclicks_core.errors import InputError
 from twoclicks_core.labels import Kind
 from twoclicks_core.recipes import Method
@@ -39,7 +39,7 @@ class Bars(Progress):
 
 def open_encoders(progress: Progress) -> Encoders:
     settings = load_settings()
-    return Encoders(Networks(settings, progress), BlobStore(settings.cache))
+    return Encoders(Networks(settings, progress), FolderStore(settings.cache))
 
 
 def kinds_to_read(labels: str | None, method: Method) -> tuple[Kind, ...]:

@@ -216,10 +216,11 @@ RECORDS: tuple[type[Record], ...] = (
 
 LEFT_OUT = {
     "It would let someone in": """
-        tokens links memberships
+        tokens links memberships sign_in_tries users.sso_subject
         users.folded_name users.password_hash users.is_admin users.created_at users.restored_with
     """,
     "It is about this server, or its people's work in hand": """
+        job_parts audit_events webhooks webhook_deliveries projects.live_worker images.preparing_until
         workers uploaded_files projects.deleted_at projects.restoring
         images.assignee_id images.leased_by_id images.leased_until images.wanted_at
         jobs.seconds_left jobs.error jobs.result jobs.attempts jobs.heartbeat_at jobs.journal

@@ -128,7 +128,7 @@ def get_full(image: MemberImage, blobs: BlobsDep) -> JpegResponse:
 @router.get("/images/{image_id}/original", response_class=BytesResponse)
 def get_original(image: MemberImage, blobs: BlobsDep) -> BytesResponse:
     """The uploaded file, byte for byte. For a page of a TIFF, that is the whole TIFF."""
-    path = blobs.path(image_key(image.original_digest or image.digest))
+    path = blobs.file(image_key(image.original_digest or image.digest))
     filename = image.name.rpartition("/")[2]
     return BytesResponse(path, headers=CACHED, media_type=BytesResponse.media_type, filename=filename)
 

@@ -152,7 +152,7 @@ def download(job: MemberJob, user: CurrentUser, database: DatabaseDep, blobs: Bl
             404,
             f"Job {job.id} has no file. Files are kept for {DOWNLOAD_LIFE.days} days: start the job again.",
         )
-    return Download(blobs.path(file["key"]), media_type=Download.media_type, filename=file["name"])
+    return Download(blobs.file(file["key"]), media_type=Download.media_type, filename=file["name"])
 
 
 @router.post("/jobs/{job_id}/cancel")

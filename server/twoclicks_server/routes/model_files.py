@@ -25,7 +25,7 @@ def download_model(model: AdminModel, database: DatabaseDep, blobs: BlobsDep) ->
     if not blobs.exists(model.blob_key):
         raise UnavailableError("The model's file is missing from the server. Put it back from a backup.")
     name = _file_name(database, model, ".safetensors")
-    return Download(blobs.path(model.blob_key), media_type=Download.media_type, filename=name)
+    return Download(blobs.file(model.blob_key), media_type=Download.media_type, filename=name)
 
 
 @router.post("/projects/{project_id}/models", status_code=202, openapi_extra=TAKES_FILE)
@@ -38,7 +38,7 @@ def upload_model(
 ) -> JobOut:
     """The job's `model_id` is the new model. Its classes are matched by name, and missing ones are added."""
     with received(blobs, file.file) as key:
-        check_model_file(blobs.path(key))
+        check_model_file(blobs.file(key))
         return queue_job(database, workers, project.id, "model_upload", {"upload": key})
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tests.support.datasets import class_map
-from twoclicks_core.blobs import BlobStore
+from twoclicks_core.blobs import FolderStore
 from twoclicks_core.examples import Example
 from twoclicks_core.labels import Boundaries, Box, Labels
 from twoclicks_core.masks import Mask
@@ -24,7 +24,7 @@ def test_the_first_boxes_give_no_halos_and_no_class_that_nobody_drew(tmp_path, b
         boxes=[Box(class_id=CLASSES.index(name) + 1, box=box) for name, box in sample.objects[:boxed]]
     )
     example = Example("a.png", tmp_path / "a.png", sample.image.size, labels)
-    encoders = Encoders(Networks(Settings(), Progress()), BlobStore(tmp_path))
+    encoders = Encoders(Networks(Settings(), Progress()), FolderStore(tmp_path))
     model = fit_live([live_samples(encoders, example, list(classes))], classes, "cpu")
     predicted = model.predict(encoders, photo_of(example))
     assert set(np.unique(predicted)) == {0, *labels.class_ids}

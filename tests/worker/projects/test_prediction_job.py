@@ -80,7 +80,7 @@ def model(context, monkeypatch):
         names = {"task": "semantic", "method": "auto", "preset": "fast", "blob_key": "model"}
         session.add(tables.Model(project_id=1, job_id=1, classes=[], report={}, **names))
         session.get_one(tables.LabelClass, 3).color = "#00ff00"
-    return context.blobs.path("model")
+    return context.blobs.file("model")
 
 
 def run_job(context, format="png", **options):
@@ -93,7 +93,7 @@ def run_job(context, format="png", **options):
     run_predictions(context, RunningJob(context.database, attempt))
     with context.database.read() as session:
         result = session.get_one(tables.Job, job.id).result
-    with zipfile.ZipFile(context.blobs.path(result["file"]["key"])) as archive:
+    with zipfile.ZipFile(context.blobs.file(result["file"]["key"])) as archive:
         return result, {name: archive.read(name) for name in archive.namelist()}
 
 

@@ -118,7 +118,7 @@ class Encoders:
             key, safetensors.numpy.save({str(i): a for i, a in enumerate(embedding)}), durable=False
         )
         with suppress(FileNotFoundError):  # another process is trimming too
-            files = sorted(self._cache.path("embeddings").glob("*/[!.]*"), key=lambda f: f.stat().st_mtime)
+            files = sorted(self._cache.file("embeddings").glob("*/[!.]*"), key=lambda f: f.stat().st_mtime)
             for file in files[:-EMBEDDINGS_ON_DISK]:
                 file.unlink()
 

@@ -60,7 +60,7 @@ def predict(
 ) -> dict[str, Any]:
     model = _stored_model(context, model_id)
     encoders = toolkit(context).encoders(*model.networks)
-    photo = Photo(context.blobs.path(upload_key)) if image_id is None else _photo(context, image_id)
+    photo = Photo(context.blobs.file(upload_key)) if image_id is None else _photo(context, image_id)
     wanted = Wanted(
         format, threshold, class_id, class_colors(context, model_id) if format == "overlay" else {}
     )
@@ -88,7 +88,7 @@ def live(context: Context, image_id: int) -> dict[str, Any]:
     with context.database.read() as session:
         image = session.get_one(tables.Image, image_id)
         labels = current_labels(session, image)
-    model = Model.load(context.blobs.path(live_key(image.project_id)), encoders.networks.device)
+    model = Model.load(context.blobs.file(live_key(image.project_id)), encoders.networks.device)
     belief = believe(encoders, model, _photo(context, image_id), labels)
     return {
         "masks": _class_masks(model, belief.indices),
@@ -99,7 +99,7 @@ def live(context: Context, image_id: int) -> dict[str, Any]:
 
 def _stored_model(context: Context, model_id: int) -> Model | BoundaryModel:
     with context.database.read() as session:
-        path = context.blobs.path(session.get_one(tables.Model, model_id).blob_key)
+        path = context.blobs.file(session.get_one(tables.Model, model_id).blob_key)
     return _load_model(path, toolkit(context).encoders().networks.device)[0]
 
 
@@ -115,7 +115,7 @@ def _load_model(path: Path, device: str) -> tuple[Model | BoundaryModel, int]:
 def _photo(context: Context, image_id: int) -> Photo:
     with context.database.read() as session:
         image = session.get_one(tables.Image, image_id)
-    return Photo(context.blobs.path(image_key(image.digest)), image.digest, (image.width, image.height))
+    return Photo(context.blobs.file(image_key(image.digest)), image.digest, (image.width, image.height))
 
 
 def _class_masks(model: Model, indices: NDArray[np.uint16]) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from twoclicks_core import tables
 from twoclicks_core.archives import records
 from twoclicks_core.archives.reading import open_archive
-from twoclicks_core.blobs import BlobStore, image_key
+from twoclicks_core.blobs import FolderStore, image_key
 from twoclicks_core.errors import UnavailableError
 from twoclicks_core.formats.sinks import ZipSink
 from twoclicks_core.formats.zip_writing import safe_name
@@ -43,15 +43,15 @@ def run_archive(context: Context, job: RunningJob) -> None:
                 raise UnavailableError(
                     f"The file of {title} is missing from the server. Put blobs/{key} back from a backup."
                 )
-            archive.write(context.blobs.path(key), member)
+            archive.write(context.blobs.file(key), member)
 
 
 def run_restore(context: Context, job: RunningJob) -> None:
-    waiting = BlobStore(scratch_folder(context, job.id))
+    waiting = FolderStore(scratch_folder(context, job.id))
     # An attempt that was interrupted may have come part of the way.
     discard_restored(context.database, job.project_id)
     shutil.rmtree(waiting.root, ignore_errors=True)
-    with context.blobs.path(job.options["upload"]).open("rb") as file, open_archive(file) as archive:
+    with context.blobs.file(job.options["upload"]).open("rb") as file, open_archive(file) as archive:
         Restoration(context, job, archive, waiting).run()
 
 

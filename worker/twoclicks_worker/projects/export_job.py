@@ -111,7 +111,7 @@ class _Export:
         with context.database.read() as session:
             row = session.get_one(tables.Model, self._job.options["model_id"])
             images = session.scalars(select(Image).where(self._chosen).order_by(Image.id)).all()
-        model = Model.load(context.blobs.path(row.blob_key), encoders.networks.device)
+        model = Model.load(context.blobs.file(row.blob_key), encoders.networks.device)
         class_ids = [self._merged.get(entry["id"], entry["id"]) for entry in row.classes]
         for image in images:
             with naming(image.name):

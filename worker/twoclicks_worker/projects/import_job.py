@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any, override
 
-from twoclicks_core.blobs import BlobStore, atomic_write, flush, flush_folder
+from twoclicks_core.blobs import BlobStore, FolderStore, atomic_write, flush, flush_folder
 from twoclicks_core.examples import Example
 from twoclicks_core.intake import Stored, image_digest, store_image
 from twoclicks_core.tables import Job
@@ -118,7 +118,7 @@ def _write(
     return written
 
 
-class _NewBlobs(BlobStore):
+class _NewBlobs(FolderStore):
     """Kept apart from the service's until all are there, so that a cancelled import takes up no room."""
 
     def __init__(self, root: Path, service: BlobStore) -> None:

@@ -17,7 +17,7 @@ SKIPPED_LISTED = 100
 def result_file(context: Context, job: RunningJob, name: str, result: dict[str, Any]) -> Iterator[IO[bytes]]:
     """Finishes the job once the block has written the file, with whatever is in `result` by then."""
     key = _new_key(job)
-    with atomic_write(context.blobs.path(key)) as file:
+    with atomic_write(context.blobs.file(key)) as file:
         yield file
     with context.database.write() as session:
         job.finish(session, None, result | {"file": _describe(context, key, name)})
@@ -43,4 +43,4 @@ def _new_key(job: RunningJob) -> str:
 
 
 def _describe(context: Context, key: str, name: str) -> dict[str, Any]:
-    return {"key": key, "name": name, "size": context.blobs.path(key).stat().st_size}
+    return {"key": key, "name": name, "size": context.blobs.file(key).stat().st_size}

@@ -25,7 +25,7 @@ class KnownImages:
         blobs, none = context.blobs, Labels()
         with context.database.read() as session:
             self.examples = [
-                Example(name, blobs.path(image_key(digest)), (width, height), none, digest, split=split)
+                Example(name, blobs.file(image_key(digest)), (width, height), none, digest, split=split)
                 for name, digest, width, height, split in session.execute(query)
             ]
         self._digests = {example.digest: example.digest for example in self.examples}

@@ -28,7 +28,7 @@ def checkpoint_file(context: Context, job_id: int) -> Path:
 
 def scratch_folder(context: Context, job_id: int) -> Path:
     """Beside the blobs, so that a file can be moved from it to them."""
-    return context.blobs.path(f"scratch/{job_id}")
+    return context.blobs.file(f"scratch/{job_id}")
 
 
 def remove_leftovers(context: Context) -> None:

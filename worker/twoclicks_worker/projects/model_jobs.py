@@ -29,7 +29,7 @@ class _Steps(Progress):
 
 def run_model_upload(context: Context, job: RunningJob) -> None:
     job.report("Checking the model", 0)
-    model = ForeignModel(context.blobs.path(job.options["upload"]))
+    model = ForeignModel(context.blobs.file(job.options["upload"]))
     report: dict[str, Any] = {"images": None, "seconds": None, "curves": {}, "scores": [], "note": _UNSCORED}
     if not isinstance(model.info, ModelInfo):
         report["threshold"] = model.info.threshold
@@ -45,7 +45,7 @@ def run_onnx(context: Context, job: RunningJob) -> None:
     from twoclicks_worker.pipeline.onnx_export import write_onnx
 
     with context.database.read() as session:
-        path = context.blobs.path(session.get_one(tables.Model, job.options["model_id"]).blob_key)
+        path = context.blobs.file(session.get_one(tables.Model, job.options["model_id"]).blob_key)
     result: dict[str, Any] = {}
     with result_file(context, job, job.options["name"], result) as file:
         result["notes"] = write_onnx(path, file, context.settings, _Steps(job))

@@ -41,7 +41,7 @@ def _predict(context: Context, job: RunningJob, sources: list[Source]) -> None:
     encoders = make_encoders(context, progress)
     context.announce(device=encoders.networks.device)
     with context.database.read() as session:
-        path = context.blobs.path(session.get_one(tables.Model, model_id).blob_key)
+        path = context.blobs.file(session.get_one(tables.Model, model_id).blob_key)
     model = load_model(path, encoders.networks.device)
     wanted = Wanted(job.options["format"], job.options["threshold"], colors=class_colors(context, model_id))
     result: dict[str, Any] = {}
@@ -60,7 +60,7 @@ def _stored(context: Context, job: RunningJob) -> Iterator[Source]:
     query = select(image.id, image.name, image.digest).where(chosen).order_by(image.sort_key, image.id)
     with context.database.read() as session:
         for image_id, name, digest in session.execute(query):
-            yield Source(name, stems.claim(name, image_id), context.blobs.path(image_key(digest)), digest)
+            yield Source(name, stems.claim(name, image_id), context.blobs.file(image_key(digest)), digest)
 
 
 def _uploaded(upload: BatchUpload) -> Iterator[Source]:

@@ -185,7 +185,7 @@ class Restoration:
         with self._archive.open_blob(name) as member:
             self._waiting.put(key, member)
         self._files.add(key)
-        with blaming(name), self._waiting.path(key).open("rb") as file:
+        with blaming(name), self._waiting.file(key).open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != digest:
                 raise InputError("Its bytes have changed.")
             decode(file, long_side=LONG_SIDES["thumbnail"])
@@ -239,7 +239,7 @@ class Restoration:
         with self._archive.open_blob(name) as member:
             self._waiting.put("model", member, durable=False)
         with blaming(name):
-            foreign = ForeignModel(self._waiting.path("model"))
+            foreign = ForeignModel(self._waiting.file("model"))
             classes = {self._classes[class_id]: title for class_id, title in foreign.classes.items()}
         columns = foreign.store(self._waiting, key, classes)
         self._files.add(key)
@@ -279,8 +279,8 @@ class Restoration:
         for key in self._files:
             self._job.report("Putting the files in place", 0.95)
             if not blobs.exists(key):
-                blobs.path(key).parent.mkdir(parents=True, exist_ok=True)
-                self._waiting.path(key).replace(blobs.path(key))
+                blobs.file(key).parent.mkdir(parents=True, exist_ok=True)
+                self._waiting.file(key).replace(blobs.file(key))
         with self._context.database.write() as session:
             if self._runs:
                 run = session.get_one(tables.PseudoRun, max(self._runs.values()))

@@ -1,0 +1,105 @@
+"""Jobs, and what they make."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import JSON, ForeignKey
+from sqlalchemy.orm import Mapped, mapped_column
+
+from twoclicks_core.tables.base import Base, JobKind, JobState, Numbered, now
+
+
+class Job(Numbered):
+    __tablename__ = "jobs"
+
+    project_id: Mapped[int] = mapped_column(ForeignKey("projects.id"), index=True)
+    kind: Mapped[JobKind] = mapped_column(default="training")
+    options: Mapped[dict[str, Any]] = mapped_column(default=dict)
+    state: Mapped[JobState] = mapped_column(default="queued", index=True)
+    phase: Mapped[str] = mapped_column(default="Waiting to start")
+    progress: Mapped[float] = mapped_column(default=0)
+    seconds_left: Mapped[float | None]
+    error: Mapped[str | None]
+    model_id: Mapped[int | None]
+    """No foreign key, as the two tables would form a cycle."""
+    result: Mapped[dict[str, Any] | None]
+    """What a job that is done has to say. "file" has the key, name and size of what it made to download."""
+    journal: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    """How far it has come with changes that take many transactions. With one, it can only go forward."""
+    attempts: Mapped[int] = mapped_column(default=0)
+    heartbeat_at: Mapped[datetime | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    started_at: Mapped[datetime | None]
+    finished_at: Mapped[datetime | None]
+
+
+class JobLog(Numbered):
+    __tablename__ = "job_logs"
+
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), index=True)
+    at: Mapped[datetime] = mapped_column(default=now)
+    text: Mapped[str]
+
+
+class JobPart(Numbered):
+    """A share of a job's images, which any worker may take."""
+
+    __tablename__ = "job_parts"
+
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), index=True)
+
+
+class Model(Numbered):
+    __tablename__ = "models"
+
+    project_id: Mapped[int] = mapped_column(ForeignKey("projects.id"), index=True)
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), unique=True)
+    task: Mapped[str]
+    method: Mapped[str]
+    preset: Mapped[str]
+    dense_crf: Mapped[bool] = mapped_column(default=False)
+    detector: Mapped[str | None]
+    """None for the task semantic."""
+    blob_key: Mapped[str]
+    classes: Mapped[list[dict[str, Any]]]
+    """[{id, name}], in the order of the model's indices 1 to n."""
+    report: Mapped[dict[str, Any]]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class PseudoRun(Numbered):
+    """One attempt at a job that makes pseudo-labels."""
+
+    __tablename__ = "pseudo_runs"
+
+    project_id: Mapped[int] = mapped_column(ForeignKey("projects.id"), index=True)
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"))
+    method: Mapped[str]
+    preset: Mapped[str]
+    revision_id: Mapped[int]
+    """The newest `LabelRevision.id` that it read."""
+    finished_at: Mapped[datetime | None]
+
+
+class PseudoLabel(Base):
+    __tablename__ = "pseudo_labels"
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("pseudo_runs.id", ondelete="CASCADE"), primary_key=True)
+    image_id: Mapped[int] = mapped_column(ForeignKey("images.id"), primary_key=True)
+    easiness: Mapped[float]
+    masks: Mapped[list[dict[str, Any]]]
+    """[{class_id, rle}], before merges."""
+    objects: Mapped[list[dict[str, Any]]] = mapped_column(default=list, server_default="[]")
+    """The RLE of each box's part of `masks`."""
+    unsure: Mapped[dict[str, Any]]
+    """RLE"""
+
+
+class Promotion(Numbered):
+    """A stack for each project and task: the newest row is served, and a rollback removes it."""
+
+    __tablename__ = "promotions"
+
+    project_id: Mapped[int] = mapped_column(ForeignKey("projects.id"), index=True)
+    task: Mapped[str]
+    model_id: Mapped[int] = mapped_column(ForeignKey("models.id"))

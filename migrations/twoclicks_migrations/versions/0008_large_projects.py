@@ -1,0 +1,8 @@
+"""Indexes that keep a large project quick."""
+
+revision = "0008"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    pass
