@@ -35,7 +35,18 @@ def build_parser() -> argparse.ArgumentParser:
     adding.add_argument(
         "--replace", action="store_true", help="replace labels that differ; they stay in the history"
     )
-    for command in serve, token, adding:
+    worker = add("worker", "service", "Run workers that join a service from any machine.")
+    worker.add_argument(
+        "--queues", default="interactive,background,long", metavar="Q", help="default: %(default)s"
+    )
+    worker.add_argument("--device", metavar="D", help="auto (the default), cpu, cuda or cuda:N")
+    worker.add_argument("--threads", type=int, metavar="N", help="the cores to use (default: all)")
+    backup = add("backup", "backups", "Copy the database, images and models, even while the service runs.")
+    backup.add_argument("--out", type=Path, required=True, metavar="PATH", help="the backup to write")
+    restore = add("restore", "backups", "Put a backup into a service, on this machine or another.")
+    restore.add_argument("source", type=Path, metavar="BACKUP", help="what backup wrote")
+    doctor = add("doctor", "doctor", "Check the database, broker, storage, weights and device.")
+    for command in serve, token, adding, worker, backup, restore, doctor:
         command.add_argument(
             "--data", type=Path, metavar="DIR", help="the folder for projects, images and models"
         )
@@ -43,6 +54,9 @@ def build_parser() -> argparse.ArgumentParser:
     serve.add_argument("--port", type=int, default=8000, metavar="N", help="the port (default: %(default)s)")
     serve.add_argument(
         "--url", metavar="PUBLIC_URL", help="where people reach the service, if not at this address"
+    )
+    serve.add_argument(
+        "--no-workers", dest="workers", action="store_false", help="leave the work to `twoclicks worker`"
     )
 
     masks = add("masks", "masks", "Turn a data set's boxes, scribbles or tags into masks.")

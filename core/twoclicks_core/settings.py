@@ -1,5 +1,6 @@
 """Settings, read from `TWOCLICKS_*` environment variables."""
 
+import os
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -63,9 +64,16 @@ class Settings(BaseSettings):
 
 
 def load_settings(**options: Any) -> Settings:
-    """Options that are not None win over the environment. Raises InputError for a bad value."""
+    """Options that are not None win over the environment, and that over the files in `TWOCLICKS_SECRETS`.
+
+    Raises InputError for a bad value.
+    """
+    secrets = os.environ.get("TWOCLICKS_SECRETS") or None
+    if secrets and not Path(secrets).is_dir():
+        raise InputError(f"TWOCLICKS_SECRETS names {secrets}, which is no folder. Correct it, or unset it.")
+    given = {name: value for name, value in options.items() if value is not None}
     try:
-        return Settings(**{name: value for name, value in options.items() if value is not None})
+        return Settings(_secrets_dir=secrets, **given)  # type: ignore[call-arg]
     except ValidationError as invalid:
         error = invalid.errors()[0]
         reason = error["msg"].removeprefix("Value error, ")

@@ -5,7 +5,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -18,11 +17,11 @@ import redis
 
 from tests.support import require, wait_for
 
-# Debian keeps PostgreSQL's programs off the PATH, and `.ci/run` puts MinIO's in the virtual environment.
+# Debian keeps PostgreSQL's programs off the PATH, and `.ci/run` puts MinIO's in the checkout.
 _FOLDERS = [
     os.environ["PATH"],
     *Path("/usr/lib/postgresql").glob("*/bin"),
-    Path(sys.prefix, "servers", "bin"),
+    Path(__file__).parents[2] / ".servers" / "bin",
 ]
 
 
