@@ -30,7 +30,7 @@ class Weights:
         return folder
 
     def _download(self, file: str, folder: Path, progress: Progress) -> None:
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import constants, hf_hub_download
         from huggingface_hub.utils.logging import set_verbosity_error
         from tqdm import tqdm
 
@@ -46,6 +46,8 @@ class Weights:
                 progress.report(phase, self.n, self.total or self.n + 1)
 
         set_verbosity_error()
+        # The library's connections overflow on a timeout of over 24 days, which some set to mean "never".
+        constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
         progress.report(phase, 0, 1)
         try:
             hf_hub_download(self.repository, file, revision=self.revision, local_dir=folder, tqdm_class=Bar)
