@@ -7,6 +7,7 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
+from anyio import create_task_group
 from anyio.to_thread import current_default_thread_limiter
 from fastapi import Depends, FastAPI
 from fastapi.responses import FileResponse
@@ -66,9 +67,13 @@ def create_app(settings: Settings) -> FastAPI:
     workers = Workers(settings, database)
 
     @asynccontextmanager
-    async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         current_default_thread_limiter().total_tokens = _THREADS
-        yield
+        async with create_task_group() as group:
+            for chore in app.state.chores:
+                group.start_soon(chore)
+            yield
+            group.cancel_scope.cancel()
         workers.close()
         database.close()
 
@@ -84,6 +89,7 @@ def create_app(settings: Settings) -> FastAPI:
     )
     app.state.database, app.state.workers, app.state.blobs = database, workers, settings.blobs
     app.state.settings, app.state.url, app.state.throttle = settings, settings.url, Throttle()
+    app.state.chores = []
     app.add_middleware(Gate, database=database, url=settings.url)
     add_error_handlers(app)
 
