@@ -1,74 +1,70 @@
 """Short transactions, safe to run from several threads and processes."""
 
-import sqlite3
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib.resources import files
-from pathlib import Path
+from typing import Any, get_args
 
-from sqlalchemy import Connection, create_engine, event
+from sqlalchemy import Executable, Row
 from sqlalchemy.orm import Session
+
+from twoclicks_core import schema
+from twoclicks_core.engines import WAIT_SECONDS, Purpose, open_engine
+from twoclicks_core.errors import UnavailableError
 
 
 class Database:
     def __init__(self, url: str) -> None:
-        self.engine = create_engine(url, pool_size=10, max_overflow=40)
-        self._reader = self.engine
-        self._writer = self.engine.execution_options(writes="alone")
-        self._sharing_writer = self.engine.execution_options(writes="shared")
-        if self.engine.dialect.name == "sqlite":
-            Path(self.engine.url.database or "").parent.mkdir(parents=True, exist_ok=True)
-            event.listen(self.engine, "connect", _configure_sqlite)
-            event.listen(self.engine, "begin", _begin_sqlite)
-        else:
-            self._reader = self.engine.execution_options(isolation_level="REPEATABLE READ")
-            event.listen(self.engine, "begin", _begin_postgresql)
+        self.engine, backend = open_engine(url)
+        self._engines = {
+            purpose: self.engine.execution_options(purpose=purpose) for purpose in get_args(Purpose)
+        }
+        # SQLite's own wait polls, and on PostgreSQL waiting writers would leave no connection for readers.
+        self._turns = threading.Semaphore(backend.writers)
+
+    def first(
+        self, query: Executable, parameters: Mapping[str, Any] | None = None
+    ) -> Row[*tuple[Any, ...]] | None:
+        """One query's first row of plain columns, for far less than a transaction costs."""
+        with self._engines["look"].connect() as connection:
+            return connection.execute(query, parameters).first()
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        """Sees one moment, and saves nothing. Rows that it loaded stay readable afterwards."""
-        with Session(self._reader, autoflush=False) as session:
+        """Sees one moment, for as long as it likes, and saves nothing. Rows that it loaded stay readable.
+
+        A query with the execution option `yield_per` is streamed.
+        """
+        with Session(self._engines["read"], autoflush=False) as session:
             yield session
 
     @contextmanager
-    def write(self, *, shared: bool = False) -> Iterator[Session]:
+    def write(self, *, shared: bool = False, patient: bool = False) -> Iterator[Session]:
         """Commits on exit. Writers take turns on every database, so keep it short and never nest it.
 
-        On PostgreSQL, `shared` writers run beside one another. Each must lock the rows that it goes by.
+        On PostgreSQL, `shared` writers run beside one another. Each must lock the rows that it goes by:
+        images in the order of their ids, and a project or job only after its images. A writer that pauses
+        for `IDLE_SECONDS` is taken for frozen and loses its work, unless it is `patient`, as a restore is.
         """
-        writer = self._sharing_writer if shared else self._writer
-        with Session(writer, expire_on_commit=False) as session, session.begin():
-            yield session
+        engine = self._engines["patient" if patient else "shared" if shared else "write"]
+        if not self._turns.acquire(timeout=WAIT_SECONDS):
+            raise UnavailableError("The database is busy with a long change. Try again in a moment.")
+        try:
+            with Session(engine, expire_on_commit=False) as session, session.begin():
+                yield session
+        finally:
+            self._turns.release()
+
+    def schema_age(self) -> schema.SchemaAge:
+        """Of the tables, against this release. A database with none is older."""
+        with self.read() as session:
+            return schema.age_of(schema.stored_revision(session.connection()))
 
     def migrate(self) -> None:
-        """Bring the tables up to date, all at once or not at all."""
-        # Alembic is slow to import, and workers never need it.
-        from alembic import command
-        from alembic.config import Config
-
-        with self._writer.begin() as connection:
-            config = Config(attributes={"connection": connection})
-            config.set_main_option("script_location", str(files("twoclicks_migrations")).replace("%", "%%"))
-            command.upgrade(config, "head")
+        """Bring the tables up to date, all at once or not at all. Raises NewerDataError."""
+        if self.schema_age() != "current":
+            with self.write(patient=True) as session:
+                schema.upgrade(session.connection())
 
     def close(self) -> None:
         self.engine.dispose()
-
-
-def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
-    connection.isolation_level = None
-    for pragma in ("busy_timeout = 30000", "journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
-        connection.execute(f"PRAGMA {pragma}")
-
-
-def _begin_sqlite(connection: Connection) -> None:
-    # A transaction that reads before it asks for the write lock fails at once if another has written since.
-    connection.exec_driver_sql(
-        "BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN"
-    )
-
-
-def _begin_postgresql(connection: Connection) -> None:
-    if writes := connection.get_execution_options().get("writes"):
-        lock = "pg_advisory_xact_lock_shared" if writes == "shared" else "pg_advisory_xact_lock"
-        connection.exec_driver_sql(f"SELECT {lock}(1)")
