@@ -1,14 +1,27 @@
 """Files by key. A reader sees a whole file or none."""
 
+import errno
 import os
+import posixpath
 import shutil
+import stat
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, override
+
+from twoclicks_core.errors import InputError, UnavailableError
+
+_FLUSHERS = 32
+_BAD_NAME = errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ
+
+
+class StoreError(UnavailableError):
+    """The store failed. It is no OSError, so that it is never taken for a fault of one file."""
 
 
 @contextmanager
@@ -59,21 +72,46 @@ class BlobStore(ABC):
         """A file that gets its key only if the block ends well."""
 
     @abstractmethod
-    def get(self, key: str) -> bytes | None: ...
+    def reading(self, key: str, start: int = 0) -> AbstractContextManager[IO[bytes]]:
+        """A stream that need not seek. Raises FileNotFoundError if there is no such blob."""
 
     @abstractmethod
     def file(self, key: str) -> Path:
-        """The blob on this machine, to read now. For keys whose content never changes.
+        """The blob on this machine, to open now. For keys whose content never changes.
 
         If there is no such blob, there is no file at the path.
         """
 
     @abstractmethod
-    def exists(self, key: str) -> bool: ...
+    def entry(self, key: str) -> Entry | None: ...
 
     @abstractmethod
     def entries(self, folder: str) -> Iterator[Entry]:
         """Every whole blob under `folder`, such as "models", in no set order."""
+
+    @abstractmethod
+    def children(self, folder: str) -> list[str]:
+        """The keys of the blobs and folders that lie directly in `folder`."""
+
+    @abstractmethod
+    def touch(self, key: str) -> bool:
+        """Sets its time of change to now. False if there is no such blob."""
+
+    @abstractmethod
+    def move(self, key: str, new_key: str) -> bool:
+        """False if there is no such blob. Cut short, it leaves the blob under one of the keys or both."""
+
+    @abstractmethod
+    def take(self, source: FolderStore, keys: Sequence[str]) -> Iterator[str]:
+        """Moves blobs here, many at once, and yields each key as progress. At the end all are durable."""
+
+    @abstractmethod
+    def put_named(self, folder: str, name: str, content: IO[bytes]) -> None:
+        """A file under the relative path that a user gave it. Only `named_files` reads it."""
+
+    @abstractmethod
+    def named_files(self, folder: str, spare: Path) -> Path:
+        """A folder on this machine with all that `put_named` has put. It is `spare` if they must be fetched."""
 
     @abstractmethod
     def delete(self, key: str) -> None: ...
@@ -88,6 +126,19 @@ class BlobStore(ABC):
             else:
                 shutil.copyfileobj(content, file)
 
+    def get(self, key: str) -> bytes | None:
+        with suppress(FileNotFoundError), self.reading(key) as file:
+            return file.read()
+        return None
+
+    def exists(self, key: str) -> bool:
+        return self.entry(key) is not None
+
+    @contextmanager
+    def borrowed(self, key: str) -> Iterator[Path]:
+        """`file` for a blob that is read once, so that no copy of it stays on this machine."""
+        yield self.file(key)
+
 
 class FolderStore(BlobStore):
     def __init__(self, root: Path) -> None:
@@ -98,27 +149,99 @@ class FolderStore(BlobStore):
         return atomic_write(self.file(key), durable=durable)
 
     @override
-    def get(self, key: str) -> bytes | None:
-        try:
-            return self.file(key).read_bytes()
-        except FileNotFoundError:
-            return None
+    @contextmanager
+    def reading(self, key: str, start: int = 0) -> Iterator[IO[bytes]]:
+        with self.file(key).open("rb") as file:
+            file.seek(start)
+            yield file
 
     @override
     def file(self, key: str) -> Path:
         return self.root / key
 
     @override
-    def exists(self, key: str) -> bool:
-        return self.file(key).is_file()
+    def entry(self, key: str) -> Entry | None:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if stat.S_ISREG((status := self.file(key).stat()).st_mode):
+                return Entry(key, status.st_size, status.st_mtime)
+        return None
 
     @override
     def entries(self, folder: str) -> Iterator[Entry]:
         for parent, _, names in self.file(folder).walk():
-            for path in (parent / name for name in names if not name.endswith(".partial")):
-                with suppress(FileNotFoundError):
-                    status = path.stat()
-                    yield Entry(path.relative_to(self.root).as_posix(), status.st_size, status.st_mtime)
+            for name in filter(_is_whole, names):
+                if entry := self.entry((parent / name).relative_to(self.root).as_posix()):
+                    yield entry
+
+    @override
+    def children(self, folder: str) -> list[str]:
+        return [
+            posixpath.join(folder, path.name) for path in self.file(folder).glob("*") if _is_whole(path.name)
+        ]
+
+    @override
+    def touch(self, key: str) -> bool:
+        try:
+            os.utime(self.file(key))
+        except OSError:
+            return self.exists(key)  # It may be another user's, or on a disk that is read-only.
+        return True
+
+    @override
+    def move(self, key: str, new_key: str) -> bool:
+        (target := self.file(new_key)).parent.mkdir(parents=True, exist_ok=True)
+        try:
+            self.file(key).replace(target)
+        except FileNotFoundError:
+            return False
+        flush_folder(target.parent)
+        return True
+
+    @override
+    def take(self, source: FolderStore, keys: Sequence[str]) -> Iterator[str]:
+        def flushed(key: str) -> str:
+            flush(source.file(key))
+            return key
+
+        def rename(key: str) -> None:
+            try:
+                source.file(key).replace(self.file(key))
+            except OSError as error:
+                if error.errno != errno.EXDEV:
+                    raise
+                with source.reading(key) as file:
+                    self.put(key, file)
+                source.delete(key)
+
+        folders = {self.file(key).parent for key in keys}
+        # A disk serves many waiting flushes with one write.
+        with ThreadPoolExecutor(_FLUSHERS) as pool:
+            yield from pool.map(flushed, keys, buffersize=4 * _FLUSHERS)
+            for folder in folders:
+                folder.mkdir(parents=True, exist_ok=True)
+            for key in keys:
+                rename(key)
+            list(pool.map(flush_folder, folders))
+
+    @override
+    def put_named(self, folder: str, name: str, content: IO[bytes]) -> None:
+        # On Windows, a drive's letter would lead elsewhere.
+        if not (path := self.file(folder) / name).is_relative_to(self.file(folder)):
+            raise InputError(f"{name} cannot be a file's name on the server. Rename it.")
+        try:
+            with atomic_write(path, durable=False) as file:
+                shutil.copyfileobj(content, file)
+        except OSError as error:
+            if error.errno not in _BAD_NAME:
+                raise
+            raise InputError(
+                f"{name} cannot be stored: {error.strerror}. Rename it, and send it again."
+            ) from None
+
+    @override
+    def named_files(self, folder: str, spare: Path) -> Path:
+        (path := self.file(folder)).mkdir(parents=True, exist_ok=True)
+        return path
 
     @override
     def delete(self, key: str) -> None:
@@ -129,6 +252,23 @@ class FolderStore(BlobStore):
         shutil.rmtree(self.file(folder), ignore_errors=True)
 
 
+@dataclass(frozen=True, slots=True)
+class Blob:
+    """Stands for a stored file wherever a path would, and costs nothing until `on_disk` is asked for it."""
+
+    store: BlobStore
+    key: str
+
+
+def on_disk(file: Path | Blob) -> Path:
+    """Ask each time that it is opened: a copy that was fetched earlier may have made room for others."""
+    return file.store.file(file.key) if isinstance(file, Blob) else file
+
+
 def image_key(digest: str) -> str:
     """Where the original bytes of the image with this SHA-256 are kept."""
     return f"images/{digest[:2]}/{digest}"
+
+
+def _is_whole(name: str) -> bool:
+    return not name.endswith(".partial")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
+from twoclicks_core.blobs import Blob
 from twoclicks_core.labels import KINDS, Kind, Labels, Rectangle
 
 
@@ -13,7 +14,8 @@ from twoclicks_core.labels import KINDS, Kind, Labels, Rectangle
 class Example:
     name: str
     """With its folders: "a/b.jpg"."""
-    path: Path
+    path: Path | Blob
+    """To read it, ask `blobs.on_disk`."""
     size: tuple[int, int]
     """(width, height) of the upright image"""
     labels: Labels

@@ -9,7 +9,8 @@ from typing import Literal
 
 import PIL.Image
 
-from twoclicks_core.blobs import BlobStore, image_key
+from twoclicks_core.blob_cache import find, remember
+from twoclicks_core.blobs import BlobStore, StoreError, image_key
 from twoclicks_core.images import decode, is_large, upright_size
 
 Size = Literal["thumbnail", "preview", "full"]
@@ -17,6 +18,8 @@ Size = Literal["thumbnail", "preview", "full"]
 LONG_SIDES: dict[Size, int] = {"thumbnail": 320, "preview": 2048, "full": 65_500}
 """At most. The last is all that JPEG can hold."""
 _QUALITIES: dict[Size, int] = {"thumbnail": 82, "preview": 90, "full": 95}
+
+NO_ORIGINAL = "The image's file is missing from the server. Upload it again, or put it back from a backup."
 
 DECODERS = min(os.process_cpu_count() or 1, 4)
 """How many images to decode at once."""
@@ -30,19 +33,27 @@ def decoding_turn(usual: threading.Semaphore, size: tuple[int, int]) -> Abstract
     return _large_turn if is_large(size) else usual
 
 
-def picture_path(blobs: BlobStore, digest: str, size: Size) -> Path:
-    path, original = blobs.file(_key(digest, size)), blobs.file(image_key(digest))
-    if not path.exists():
-        with decoding_turn(_turns[size], upright_size(original)):
-            if not path.exists():
-                save_picture(blobs, digest, size, decode(original, long_side=LONG_SIDES[size]))
+def picture(blobs: BlobStore, digest: str, size: Size) -> Path | bytes:
+    """The kept file, or else the JPEG that was just made."""
+    if path := find(blobs, key := _key(digest, size)):
+        return path
+    with decoding_turn(_turns[size], upright_size(original(blobs, digest))):
+        return find(blobs, key) or save_picture(
+            blobs, digest, size, decode(original(blobs, digest), long_side=LONG_SIDES[size])
+        )
+
+
+def original(blobs: BlobStore, digest: str) -> Path:
+    if not (path := blobs.file(image_key(digest))).exists():
+        raise StoreError(NO_ORIGINAL)
     return path
 
 
-def save_picture(blobs: BlobStore, digest: str, size: Size, image: PIL.Image.Image) -> None:
+def save_picture(blobs: BlobStore, digest: str, size: Size, image: PIL.Image.Image) -> bytes:
     """Shrinks `image`, which is upright RGB, in place."""
     image.thumbnail((LONG_SIDES[size], LONG_SIDES[size]), PIL.Image.Resampling.HAMMING)
-    blobs.put(_key(digest, size), as_jpeg(image, size))
+    remember(blobs, _key(digest, size), content := as_jpeg(image, size), durable=True)
+    return content
 
 
 def as_jpeg(image: PIL.Image.Image, size: Size) -> bytes:

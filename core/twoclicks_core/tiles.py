@@ -5,12 +5,14 @@ Level 0 is the full size. Each further level halves it, for as long as it stays 
 
 import math
 import threading
+from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-from twoclicks_core.blobs import BlobStore, image_key
+from twoclicks_core.blob_cache import find, remember
+from twoclicks_core.blobs import BlobStore
 from twoclicks_core.images import decode
-from twoclicks_core.pictures import DECODERS, LONG_SIDES, as_jpeg, decoding_turn
+from twoclicks_core.pictures import DECODERS, LONG_SIDES, as_jpeg, decoding_turn, original
 
 SIDE = 1024
 MARGIN = 8
@@ -25,27 +27,31 @@ def grids(size: tuple[int, int]) -> list[tuple[int, int]]:
     return [(math.ceil(size[0] / (SIDE << n)), math.ceil(size[1] / (SIDE << n))) for n in range(levels)]
 
 
-def tile_path(
+def tile(
     blobs: BlobStore, digest: str, size: tuple[int, int], level: int, column: int, row: int
-) -> Path:
+) -> Path | bytes:
     """The first request cuts them all, as any one of them costs a decoding of the whole image."""
-    path = blobs.file(_key(digest, level, column, row))
-    if not path.exists():
-        with decoding_turn(_turns, size):
-            if not path.exists():
-                _cut(blobs, digest)
-    return path
+    if path := find(blobs, wanted := _key(digest, level, column, row)):
+        return path
+    with decoding_turn(_turns, size):
+        if path := find(blobs, wanted):
+            return path
+        content, keeping = b"", True
+        for key, jpeg in _cut(blobs, digest):
+            keeping = keeping and remember(blobs, key, jpeg, durable=True)
+            content = jpeg if key == wanted else content
+        return content
 
 
-def _cut(blobs: BlobStore, digest: str) -> None:
-    image = decode(blobs.file(image_key(digest)))
+def _cut(blobs: BlobStore, digest: str) -> Iterator[tuple[str, bytes]]:
+    image = decode(original(blobs, digest))
     for level, (columns, rows) in enumerate(grids(image.size)):
         image = image.reduce(2) if level else image
         for column, row in product(range(columns), range(rows)):
             left, top = column * SIDE - MARGIN, row * SIDE - MARGIN
             right, bottom = left + SIDE + 2 * MARGIN, top + SIDE + 2 * MARGIN
-            tile = image.crop((max(left, 0), max(top, 0), min(right, image.width), min(bottom, image.height)))
-            blobs.put(_key(digest, level, column, row), as_jpeg(tile, "full"))
+            part = image.crop((max(left, 0), max(top, 0), min(right, image.width), min(bottom, image.height)))
+            yield _key(digest, level, column, row), as_jpeg(part, "full")
 
 
 def _key(digest: str, level: int, column: int, row: int) -> str:

@@ -13,6 +13,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import NDArray
 
+from twoclicks_core.blobs import on_disk
 from twoclicks_core.examples import Example
 from twoclicks_core.formats.conversion import Rest, Shape, outlined, window_of
 from twoclicks_core.formats.folder_names import folder_split, split_name
@@ -95,7 +96,7 @@ class Writing:
                 name = name.partition("/")[2]
             with naming(example.name):
                 shapes, done, void = outlined(example, class_ids)
-                content, suffix = _upright(example.path) if self._images else (None, "")
+                content, suffix = _upright(on_disk(example.path)) if self._images else (None, "")
             done = done and example.name not in self._unfinished
             shapes = [shape for shape in shapes if shape.class_id in self.indices]
             tags = [tag for tag in labels.tags if tag in self.indices]

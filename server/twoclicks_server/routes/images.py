@@ -2,14 +2,13 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 from sqlalchemy import func, select
 
-from twoclicks_core.blobs import image_key
+from twoclicks_core.blobs import StoreError, image_key
 from twoclicks_core.intake import set_deleted
-from twoclicks_core.pictures import picture_path
+from twoclicks_core.pictures import NO_ORIGINAL, picture
 from twoclicks_core.tables import Image
 from twoclicks_server.deps import (
     WAKES_BACKGROUND,
@@ -20,6 +19,7 @@ from twoclicks_server.deps import (
     ReviewerImage,
     locked,
 )
+from twoclicks_server.file_responses import CACHED, Download, JpegResponse, download, jpeg
 from twoclicks_server.image_records import (
     ORDERS,
     ImageFilter,
@@ -30,17 +30,6 @@ from twoclicks_server.image_records import (
 from twoclicks_server.schemas import Id, Output
 
 router = APIRouter(tags=["images"])
-
-# Another data folder served at the same address has other images under the same ids, but also another cookie.
-CACHED = {"Cache-Control": "private, max-age=31536000, immutable", "Vary": "Cookie, Authorization"}
-
-
-class JpegResponse(FileResponse):
-    media_type = "image/jpeg"
-
-
-class BytesResponse(FileResponse):
-    media_type = "application/octet-stream"
 
 
 class PageQuery(ImageFilter):
@@ -108,29 +97,31 @@ def get_neighbours(
 
 
 @router.get("/images/{image_id}/thumbnail", response_class=JpegResponse)
-def get_thumbnail(image: MemberImage, blobs: BlobsDep) -> JpegResponse:
+def get_thumbnail(image: MemberImage, blobs: BlobsDep) -> Response:
     """Upright, at most 320 pixels a side."""
-    return JpegResponse(picture_path(blobs, image.digest, "thumbnail"), headers=CACHED)
+    return jpeg(picture(blobs, image.digest, "thumbnail"))
 
 
 @router.get("/images/{image_id}/preview", response_class=JpegResponse)
-def get_preview(image: MemberImage, blobs: BlobsDep) -> JpegResponse:
+def get_preview(image: MemberImage, blobs: BlobsDep) -> Response:
     """Upright, at most 2048 pixels a side."""
-    return JpegResponse(picture_path(blobs, image.digest, "preview"), headers=CACHED)
+    return jpeg(picture(blobs, image.digest, "preview"))
 
 
 @router.get("/images/{image_id}/full", response_class=JpegResponse)
-def get_full(image: MemberImage, blobs: BlobsDep) -> JpegResponse:
+def get_full(image: MemberImage, blobs: BlobsDep) -> Response:
     """Upright, at full size."""
-    return JpegResponse(picture_path(blobs, image.digest, "full"), headers=CACHED)
+    return jpeg(picture(blobs, image.digest, "full"))
 
 
-@router.get("/images/{image_id}/original", response_class=BytesResponse)
-def get_original(image: MemberImage, blobs: BlobsDep) -> BytesResponse:
+@router.get("/images/{image_id}/original", response_class=Download)
+def get_original(image: MemberImage, request: Request, blobs: BlobsDep) -> Download:
     """The uploaded file, byte for byte. For a page of a TIFF, that is the whole TIFF."""
-    path = blobs.file(image_key(image.original_digest or image.digest))
-    filename = image.name.rpartition("/")[2]
-    return BytesResponse(path, headers=CACHED, media_type=BytesResponse.media_type, filename=filename)
+    key = image_key(image.original_digest or image.digest)
+    if not (reply := download(request, blobs, key, image.name.rpartition("/")[2])):
+        raise StoreError(NO_ORIGINAL)
+    reply.headers.update(CACHED)
+    return reply
 
 
 @router.delete("/images/{image_id}", status_code=204, dependencies=[WAKES_BACKGROUND])

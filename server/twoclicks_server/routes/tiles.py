@@ -1,16 +1,16 @@
 """Parts of a very large image, for the editor."""
 
-from fastapi import APIRouter, HTTPException
+from fastapi import APIRouter, HTTPException, Response
 
-from twoclicks_core.tiles import grids, tile_path
+from twoclicks_core.tiles import grids, tile
 from twoclicks_server.deps import BlobsDep, MemberImage
-from twoclicks_server.routes.images import CACHED, JpegResponse
+from twoclicks_server.file_responses import JpegResponse, jpeg
 
 router = APIRouter(tags=["images"])
 
 
 @router.get("/images/{image_id}/tiles/{level}/{column}/{row}", response_class=JpegResponse)
-def get_tile(image: MemberImage, level: int, column: int, row: int, blobs: BlobsDep) -> JpegResponse:
+def get_tile(image: MemberImage, level: int, column: int, row: int, blobs: BlobsDep) -> Response:
     """1024 pixels square of the upright image halved `level` times, and 8 more towards each neighbour."""
     size = image.width, image.height
     levels = grids(size)
@@ -18,4 +18,4 @@ def get_tile(image: MemberImage, level: int, column: int, row: int, blobs: Blobs
     if not (0 <= column < columns and 0 <= row < rows):
         shapes = ", ".join(f"{across} x {down}" for across, down in levels)
         raise HTTPException(404, f"There is no such tile. Count from 0: its levels have {shapes} tiles.")
-    return JpegResponse(tile_path(blobs, image.digest, size, level, column, row), headers=CACHED)
+    return jpeg(tile(blobs, image.digest, size, level, column, row))

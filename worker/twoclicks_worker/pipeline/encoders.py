@@ -13,7 +13,8 @@ import safetensors.numpy
 from cachetools import LRUCache, cachedmethod
 from numpy.typing import NDArray
 
-from twoclicks_core.blobs import BlobStore
+from twoclicks_core.blob_cache import find, recall, remember
+from twoclicks_core.blobs import BlobStore, FolderStore
 from twoclicks_core.labels import Prompt
 from twoclicks_core.masks import Mask, Rle
 from twoclicks_worker.pipeline.photo import Photo
@@ -30,9 +31,12 @@ EMBEDDINGS_ON_DISK = 64
 class Encoders:
     """Safe to share between threads, and the cache between processes."""
 
-    def __init__(self, networks: Networks, cache: BlobStore) -> None:
+    def __init__(
+        self, networks: Networks, cache: BlobStore, *, prefix: str = "", local: FolderStore | None = None
+    ) -> None:
+        """`prefix` starts each key in `cache`. `local` takes the embeddings, which are too large to share."""
         self.networks = networks
-        self._cache = cache
+        self._cache, self._prefix, self._local = cache, prefix, local or cache
         self._embeddings: LRUCache[object, list[np.ndarray]] = LRUCache(EMBEDDINGS_IN_MEMORY)
         self._embedding_ready = threading.Condition()
 
@@ -48,7 +52,7 @@ class Encoders:
         """DINOv2 on each window of the photo at working `size`: (cells, width), row by row."""
         width = TOKEN_WIDTHS[network]
         keys = {window: self._key("features", network, photo.digest, size, window) for window in windows}
-        contents = {window: self._cache.get(key) or b"" for window, key in keys.items()}
+        contents = {window: recall(self._cache, key) for window, key in keys.items()}
         # The cache is not flushed to disk, so a power cut can leave a file short.
         missing = [
             (x0, y0, x1, y1)
@@ -58,7 +62,7 @@ class Encoders:
         for window, pixels in zip(missing, photo.windows(size, missing), strict=True):
             contents[window] = self.networks[network](pixels)[0].astype(np.float16).tobytes()
             if keep:
-                self._cache.put(keys[window], contents[window], durable=False)
+                remember(self._cache, keys[window], contents[window])
         return [np.frombuffer(contents[window], np.float16).reshape(-1, width) for window in windows]
 
     def masks(self, photo: Photo, prompts: Sequence[Prompt], *, keep: bool = True) -> list[Rle]:
@@ -71,7 +75,7 @@ class Encoders:
         missing = defaultdict(list)
         for index, key in enumerate(keys):
             try:
-                masks[index] = Rle.model_validate_json(self._cache.get(key) or b"")
+                masks[index] = Rle.model_validate_json(recall(self._cache, key))
             except ValueError:
                 missing[_view_for(prompts[index], photo.size)].append(index)
         for view, indices in missing.items():
@@ -82,7 +86,7 @@ class Encoders:
                 )
                 masks[index] = mask.to_rle()
                 if keep:
-                    self._cache.put(keys[index], masks[index].model_dump_json().encode(), durable=False)
+                    remember(self._cache, keys[index], masks[index].model_dump_json().encode())
         return [masks[index] for index in range(len(prompts))]
 
     def decoded_masks(self, photo: Photo, prompts: Sequence[Prompt], *, keep: bool = True) -> list[Mask]:
@@ -96,15 +100,13 @@ class Encoders:
         )
         key = self._key("strokes", "sam-encoder", decoder, photo.digest, strokes.shape, drawing)
         with suppress(zlib.error):
-            return np.frombuffer(zlib.decompress(self._cache.get(key) or b""), np.int16).reshape(
-                strokes.shape
-            )
+            return np.frombuffer(zlib.decompress(recall(self._cache, key)), np.int16).reshape(strokes.shape)
 
         def propose(points: np.ndarray, roles: np.ndarray) -> list[np.ndarray]:
             return self.networks["sam-decoder"](*self.embedding(photo, (0, 0, *photo.size)), points, roles)
 
         spread = spread_strokes(photo.pixels((strokes.shape[1], strokes.shape[0])), strokes, propose)
-        self._cache.put(key, zlib.compress(spread.tobytes(), 1), durable=False)
+        remember(self._cache, key, zlib.compress(spread.tobytes(), 1))
         return spread
 
     def warm(self, photo: Photo) -> None:
@@ -112,31 +114,29 @@ class Encoders:
         view = 0, 0, *photo.size
         embedding = self.embedding(photo, view)
         key = self._embedding_key(photo, view)
-        if self._cache.exists(key):
+        if find(self._local, key):
             return
-        self._cache.put(
-            key, safetensors.numpy.save({str(i): a for i, a in enumerate(embedding)}), durable=False
-        )
-        with suppress(FileNotFoundError):  # another process is trimming too
-            files = sorted(self._cache.file("embeddings").glob("*/[!.]*"), key=lambda f: f.stat().st_mtime)
-            for file in files[:-EMBEDDINGS_ON_DISK]:
-                file.unlink()
+        remember(self._local, key, safetensors.numpy.save({str(i): a for i, a in enumerate(embedding)}))
+        for entry in sorted(self._local.entries("embeddings"), key=lambda one: one.modified)[
+            :-EMBEDDINGS_ON_DISK
+        ]:
+            self._local.delete(entry.key)
 
     def _embedding_key(self, photo: Photo, view: Window) -> str:
-        return self._key("embeddings", "sam-encoder", photo.digest, view)
+        return self._key("embeddings", "sam-encoder", photo.digest, view).removeprefix(self._prefix)
 
     @cachedmethod(lambda self: self._embeddings, _embedding_key, condition=lambda self: self._embedding_ready)
     def embedding(self, photo: Photo, view: Window) -> list[np.ndarray]:
         """SAM's, of this part of the photo: (1, channels, side, side) at its strides 4, 8 and 16."""
         try:
-            stored = safetensors.numpy.load(self._cache.get(self._embedding_key(photo, view)) or b"")
+            stored = safetensors.numpy.load(recall(self._local, self._embedding_key(photo, view)))
         except safetensors.SafetensorError:
             return self.networks["sam-encoder"](photo.pixels((SAM_SIDE, SAM_SIDE), view))
         return [stored[name] for name in sorted(stored)]
 
     def _key(self, folder: str, network: str, *parts: object) -> str:
         digest = hashlib.sha256(repr((self.networks.identity(network), *parts)).encode()).hexdigest()
-        return f"{folder}/{digest[:2]}/{digest}"
+        return f"{self._prefix}{folder}/{digest[:2]}/{digest}"
 
 
 def _view_for(prompt: Prompt, size: Size) -> Window:

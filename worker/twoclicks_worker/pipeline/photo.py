@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from PIL.JpegImagePlugin import JpegImageFile
 
+from twoclicks_core.blobs import Blob, on_disk
 from twoclicks_core.images import decode, is_large, open_image, upright_size
 from twoclicks_core.intake import image_digest
 from twoclicks_worker.vision.geometry import SAM_SIDE, Size, Window
@@ -27,16 +28,16 @@ _large_turn = threading.Lock()
 class Photo:
     """Keeps its last decoding, so make one for each piece of work rather than holding on to it."""
 
-    def __init__(self, path: Path, digest: str | None = None, size: Size | None = None) -> None:
+    def __init__(self, path: Path | Blob, digest: str | None = None, size: Size | None = None) -> None:
         self._path = path
         self._digest = digest
         self._decoded: tuple[int, Image.Image] | None = None
-        self.size = size or upright_size(path)
+        self.size = size or upright_size(on_disk(path))
 
     @cached_property
     def digest(self) -> str:
         """The SHA-256 of the file."""
-        return self._digest or image_digest(self._path)
+        return self._digest or image_digest(on_disk(self._path))
 
     def undrafted(self, size: Size) -> Photo:
         """The same photo, with `pixels(size)` made from its full decoding, as other programs make them."""
@@ -92,7 +93,7 @@ class Photo:
         if self._decoded is None or self._decoded[0] != long_side:
             self._decoded = None  # Before the next one needs the memory.
             load = _decode_shared if is_large(self.size) else decode
-            self._decoded = long_side, load(self._path, long_side=long_side)
+            self._decoded = long_side, load(on_disk(self._path), long_side=long_side)
         return self._decoded[1]
 
     def _halvings(self, zoom: float) -> int:
@@ -101,7 +102,7 @@ class Photo:
 
     @cached_property
     def _drafts(self) -> bool:
-        with open_image(self._path) as image:
+        with open_image(on_disk(self._path)) as image:
             return isinstance(image, JpegImageFile)
 
 

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from sqlalchemy import select
 
-from twoclicks_core.blobs import image_key
+from twoclicks_core.blobs import Blob, image_key, on_disk
 from twoclicks_core.errors import InputError
 from twoclicks_core.examples import Example
 from twoclicks_core.images import upright_file
@@ -25,7 +25,7 @@ class KnownImages:
         blobs, none = context.blobs, Labels()
         with context.database.read() as session:
             self.examples = [
-                Example(name, blobs.file(image_key(digest)), (width, height), none, digest, split=split)
+                Example(name, Blob(blobs, image_key(digest)), (width, height), none, digest, split=split)
                 for name, digest, width, height, split in session.execute(query)
             ]
         self._digests = {example.digest: example.digest for example in self.examples}
@@ -38,11 +38,11 @@ class KnownImages:
         """That of the namesake which the file is, even if an export wrote it upright, in other bytes."""
         if example.digest or (key := _key(example)) not in self._namesakes:
             return example.digest
-        digest = image_digest(example.path)
+        digest = image_digest(on_disk(example.path))
         while digest not in self._digests and self._namesakes[key]:
             namesake = self._namesakes[key].pop()
             with suppress(InputError, FileNotFoundError):
-                if isinstance(copy := upright_file(namesake.path)[0], bytes):
+                if isinstance(copy := upright_file(on_disk(namesake.path))[0], bytes):
                     self._digests.setdefault(hashlib.sha256(copy).hexdigest(), namesake.digest)
         return self._digests.get(digest)
 

@@ -4,7 +4,7 @@ import threading
 import time
 from functools import cache
 
-from twoclicks_core.blobs import FolderStore, image_key
+from twoclicks_core.blobs import Blob, FolderStore, image_key
 from twoclicks_core.errors import UnavailableError
 from twoclicks_core.examples import Example
 from twoclicks_core.labels import Labels
@@ -19,11 +19,12 @@ _FETCHING = "The models are being fetched. Try again in a minute."
 
 
 def make_encoders(context: Context, progress: Progress) -> Encoders:
-    return Encoders(Networks(context.settings, progress), FolderStore(context.settings.data / "cache"))
+    local = FolderStore(context.settings.data)
+    return Encoders(Networks(context.settings, progress), context.blobs, prefix="cache/", local=local)
 
 
 def example_of(context: Context, image: Image, labels: Labels) -> Example:
-    path = context.blobs.file(image_key(image.digest))
+    path = Blob(context.blobs, image_key(image.digest))
     return Example(image.name, path, (image.width, image.height), labels, image.digest, split=image.split)
 
 
