@@ -221,7 +221,7 @@ LEFT_OUT = {
     """,
     "It is about this server, or its people's work in hand": """
         job_parts audit_events webhooks webhook_deliveries projects.live_worker images.preparing_until
-        workers uploaded_files projects.deleted_at projects.restoring
+        workers pairing chores uploaded_files projects.deleted_at projects.restoring
         images.assignee_id images.leased_by_id images.leased_until images.wanted_at
         jobs.seconds_left jobs.error jobs.result jobs.attempts jobs.heartbeat_at jobs.journal
     """,

@@ -25,11 +25,13 @@ from twoclicks_core.tables.projects import (
     Project,
     UploadedFile,
 )
+from twoclicks_core.tables.upkeep import Chore, Pairing
 from twoclicks_core.tables.workers import Worker
 
 __all__ = [
     "AuditEvent",
     "Base",
+    "Chore",
     "Comment",
     "Dismissal",
     "Image",
@@ -47,6 +49,7 @@ __all__ = [
     "Membership",
     "Model",
     "Numbered",
+    "Pairing",
     "Project",
     "Promotion",
     "PseudoLabel",
