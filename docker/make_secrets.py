@@ -16,6 +16,7 @@ def make_secrets(folder: Path) -> None:
         return files.file(name).read_text().strip()
 
     postgres, redis = password("postgres_password"), password("redis_password")
+    password("twoclicks_metrics_token")
     files.put("twoclicks_database_url", f"postgresql://twoclicks:{postgres}@postgres/twoclicks".encode())
     files.put("twoclicks_broker_url", f"redis://:{redis}@redis".encode())
     files.put("redis.conf", f'requirepass {redis}\nsave ""\n'.encode())

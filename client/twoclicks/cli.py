@@ -42,10 +42,16 @@ def build_parser() -> argparse.ArgumentParser:
     worker.add_argument("--device", metavar="D", help="auto (the default), cpu, cuda or cuda:N")
     worker.add_argument("--threads", type=int, metavar="N", help="the cores to use (default: all)")
     backup = add("backup", "backups", "Copy the database, images and models, even while the service runs.")
-    backup.add_argument("--out", type=Path, required=True, metavar="PATH", help="the backup to write")
+    backup.add_argument(
+        "--out", type=Path, required=True, metavar="DIR", help="a new folder, or an earlier backup"
+    )
     restore = add("restore", "backups", "Put a backup into a service, on this machine or another.")
     restore.add_argument("source", type=Path, metavar="BACKUP", help="what backup wrote")
+    restore.add_argument(
+        "--replace", action="store_true", help="replace the projects and accounts that the service has"
+    )
     doctor = add("doctor", "doctor", "Check the database, broker, storage, weights and device.")
+    doctor.add_argument("parts", nargs="*", metavar="PART", help="check only these, such as database")
     for command in serve, token, adding, worker, backup, restore, doctor:
         command.add_argument(
             "--data", type=Path, metavar="DIR", help="the folder for projects, images and models"

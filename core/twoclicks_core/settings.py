@@ -1,17 +1,20 @@
 """Settings, read from `TWOCLICKS_*` environment variables."""
 
 import os
+import re
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import quote, urlsplit
 
 from platformdirs import user_cache_path, user_data_path
-from pydantic import AfterValidator, Field, ValidationError, field_validator
+from pydantic import AfterValidator, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from twoclicks_core.blobs import BlobStore, FolderStore
 from twoclicks_core.errors import InputError
+
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 
@@ -41,8 +44,12 @@ class Settings(BaseSettings):
     log_format: Literal["text", "json"] = "text"
     proxies: str = "127.0.0.1,::1"
     """Addresses or networks whose X-Forwarded-For is believed."""
-    oidc_issuer: str | None = None
+    rate_limit: int = Field(default=30_000, ge=1)
+    """Requests that one user may make in a minute, on each server."""
+    metrics_token: str | None = Field(default=None, repr=False)
+    """Prometheus sends it as a bearer token. Without one, /metrics is off."""
     oidc_client_id: str | None = None
+    oidc_issuer: str | None = None
     oidc_client_secret: str | None = Field(default=None, repr=False)
 
     @field_validator("url")
@@ -53,6 +60,29 @@ class Settings(BaseSettings):
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or has_extras:
             raise ValueError("give a scheme and a host with no path, such as https://labels.example.com")
         return f"{parts.scheme}://{parts.netloc.lower()}"
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _check_issuer(cls, issuer: str | None, given: ValidationInfo) -> str | None:
+        if issuer is None:
+            return None
+        parts = urlsplit(issuer)
+        if not (parts.hostname and parts.scheme == "https") and not (
+            parts.scheme == "http" and parts.hostname in LOOPBACK
+        ):
+            raise ValueError("give the provider's address, which starts with https://")
+        if not given.data.get("oidc_client_id"):
+            raise ValueError("set TWOCLICKS_OIDC_CLIENT_ID too")
+        return issuer
+
+    @field_validator("storage")
+    @classmethod
+    def _check_storage(cls, storage: str) -> str:
+        if "://" not in storage:
+            return str(Path(storage).expanduser().absolute())
+        if not re.fullmatch(r"s3://[\w.-]+(/.*)?", storage):
+            raise ValueError("give a folder, or s3://BUCKET/PREFIX")
+        return storage
 
     @property
     def blobs(self) -> BlobStore:
@@ -90,4 +120,4 @@ def _open_store(location: str, data: Path) -> BlobStore:
         from twoclicks_core.s3_store import S3Store  # boto3 is slow to import.
 
         return S3Store(location, FolderStore(data / "copies"))
-    return FolderStore(Path(location).expanduser().absolute())
+    return FolderStore(Path(location))
