@@ -24,6 +24,7 @@ from tests.page.editor_support import Editor, disc, put_labels, upload
 from tests.page.support import BROWSER_FLAGS, LAPTOP, PASSWORD
 from tests.support import wait_for
 from tests.support.service import Service
+from twoclicks_core.blobs import on_disk
 from twoclicks_core.examples import Example
 from twoclicks_core.formats.datasets import Dataset, read_dataset
 from twoclicks_core.labels import Box
@@ -70,7 +71,7 @@ class Session:
         wait_for(lambda: all(self.record(image)["prepared"] for image, _ in photos[:labelled]), PATIENCE)
 
     def _upload(self, example: Example) -> Record:
-        files = {"files": (example.name, example.path.read_bytes())}
+        files = {"files": (example.name, on_disk(example.path).read_bytes())}
         return dict(self.api.post(f"/api/projects/{self.project['id']}/images", files=files).json()[0])
 
     def record(self, image: Record) -> Record:

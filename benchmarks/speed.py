@@ -19,6 +19,7 @@ from benchmarks.common import DATA, peak_memory, subset, twoclicks
 from tests.support import wait_for
 from tests.support.service import Service
 from twoclicks import Client, Labels
+from twoclicks_core.blobs import on_disk
 from twoclicks_core.formats.datasets import read_dataset
 from twoclicks_core.formats.index_png import VOID, read_indices
 from twoclicks_core.images import decode
@@ -38,11 +39,11 @@ def masks(scratch: Path) -> None:
     seconds, _ = twoclicks("masks", dataset, "--out", scratch / "masks", cache=scratch / "cache")
     stock, stock_seconds, our_ious, stock_ious = peers.StockSam(), 0.0, [], []
     examples = read_dataset(dataset, ["boxes"], None, hold_back=False).examples
-    stock.masks(decode(examples[0].path), [(0, 0, 9, 9)])
+    stock.masks(decode(on_disk(examples[0].path)), [(0, 0, 9, 9)])
     for example in examples:
-        boxes, stem = [box.box for box in example.labels.boxes], example.path.stem
+        boxes, stem = [box.box for box in example.labels.boxes], on_disk(example.path).stem
         start = time.perf_counter()
-        found = stock.masks(decode(example.path), boxes)
+        found = stock.masks(decode(on_disk(example.path)), boxes)
         stock_seconds += time.perf_counter() - start
         stock_ious += instance_ious(found, stem)
         instances = read_indices(scratch / "masks" / "SegmentationObject" / f"{stem}.png", None, 254)
@@ -67,7 +68,8 @@ def service(scratch: Path) -> None:
     """Trains as soon as the labels are in, so that every worker is busy, and then predicts new photos."""
     dataset = read_dataset(VOC, ["boxes"], "train", hold_back=True)
     new = [
-        example.path.read_bytes() for example in read_dataset(VOC, ["boxes"], "test", hold_back=True).examples
+        on_disk(example.path).read_bytes()
+        for example in read_dataset(VOC, ["boxes"], "test", hold_back=True).examples
     ]
     server = Service(scratch).start()
     try:
@@ -84,7 +86,9 @@ def service(scratch: Path) -> None:
             project = client.create_project("VOC", list(dataset.classes.values()))
             class_ids = {index: project.class_id(name) for index, name in dataset.classes.items()}
             with peak_memory(server):
-                images = client.upload(project.id, *(example.path for example in dataset.examples)).images
+                images = client.upload(
+                    project.id, *(on_disk(example.path) for example in dataset.examples)
+                ).images
                 for image, example in zip(images, dataset.examples, strict=True):
                     client.save_labels(
                         image.id, Labels(boxes=map_classes(example.labels, class_ids).boxes, done=True)

@@ -1,10 +1,9 @@
 """Blobs that can be made again, so that failing to keep one fails no work."""
 
 import logging
-from contextlib import suppress
 from pathlib import Path
 
-from twoclicks_core.blobs import BlobStore, FolderStore, StoreError
+from twoclicks_core.blobs import BlobStore, FolderStore, StoreError, StoreFullError
 
 logger = logging.getLogger(__name__)
 
@@ -17,10 +16,11 @@ def find(blobs: BlobStore, key: str) -> Path | None:
 
 def recall(blobs: BlobStore, key: str) -> bytes:
     """Empty if it is not there."""
-    if path := find(blobs, key):
-        with suppress(FileNotFoundError):
-            return path.read_bytes()
-    return b""
+    try:
+        path = find(blobs, key)
+        return path.read_bytes() if path else b""
+    except FileNotFoundError, StoreFullError:
+        return blobs.get(key) or b""
 
 
 def remember(blobs: BlobStore, key: str, content: bytes, *, durable: bool = False) -> bool:

@@ -7,7 +7,7 @@ import shutil
 import stat
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -22,6 +22,14 @@ _BAD_NAME = errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno
 
 class StoreError(UnavailableError):
     """The store failed. It is no OSError, so that it is never taken for a fault of one file."""
+
+
+class StoreUnavailableError(StoreError):
+    """It is away, and may be back soon."""
+
+
+class StoreFullError(StoreError):
+    """It, or the disk with this machine's copies, has no room."""
 
 
 @contextmanager
@@ -103,7 +111,7 @@ class BlobStore(ABC):
 
     @abstractmethod
     def take(self, source: FolderStore, keys: Sequence[str]) -> Iterator[str]:
-        """Moves blobs here, many at once, and yields each key as progress. At the end all are durable."""
+        """Moves here those that it lacks, and yields each key as progress. At the end all are durable."""
 
     @abstractmethod
     def put_named(self, folder: str, name: str, content: IO[bytes]) -> None:
@@ -111,7 +119,7 @@ class BlobStore(ABC):
 
     @abstractmethod
     def named_files(self, folder: str, spare: Path) -> Path:
-        """A folder on this machine with all that `put_named` has put. It is `spare` if they must be fetched."""
+        """A folder on this machine with all that `put_named` has put: `spare`, if they must be fetched."""
 
     @abstractmethod
     def delete(self, key: str) -> None: ...
@@ -133,6 +141,10 @@ class BlobStore(ABC):
 
     def exists(self, key: str) -> bool:
         return self.entry(key) is not None
+
+    def delete_many(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            self.delete(key)
 
     @contextmanager
     def borrowed(self, key: str) -> Iterator[Path]:
@@ -200,7 +212,11 @@ class FolderStore(BlobStore):
     @override
     def take(self, source: FolderStore, keys: Sequence[str]) -> Iterator[str]:
         def flushed(key: str) -> str:
-            flush(source.file(key))
+            if self.exists(key):
+                source.delete(key)
+            else:
+                flush(source.file(key))
+                new.append(key)
             return key
 
         def rename(key: str) -> None:
@@ -213,13 +229,13 @@ class FolderStore(BlobStore):
                     self.put(key, file)
                 source.delete(key)
 
-        folders = {self.file(key).parent for key in keys}
+        new: list[str] = []
         # A disk serves many waiting flushes with one write.
         with ThreadPoolExecutor(_FLUSHERS) as pool:
             yield from pool.map(flushed, keys, buffersize=4 * _FLUSHERS)
-            for folder in folders:
+            for folder in (folders := {self.file(key).parent for key in new}):
                 folder.mkdir(parents=True, exist_ok=True)
-            for key in keys:
+            for key in new:
                 rename(key)
             list(pool.map(flush_folder, folders))
 
@@ -245,7 +261,8 @@ class FolderStore(BlobStore):
 
     @override
     def delete(self, key: str) -> None:
-        self.file(key).unlink(missing_ok=True)
+        if self.exists(key):  # The key may be a folder's.
+            self.file(key).unlink(missing_ok=True)
 
     @override
     def delete_folder(self, folder: str) -> None:

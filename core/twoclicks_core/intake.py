@@ -1,4 +1,4 @@
-"""Takes one file into a project: checked, on disk, and only then in the database."""
+"""Takes one file into a project: checked, stored, and only then in the database."""
 
 import hashlib
 import re
@@ -32,7 +32,7 @@ decoding_turns = threading.BoundedSemaphore(DECODERS)
 
 @dataclass(frozen=True)
 class Stored:
-    """An image whose blobs are on disk. The fields are those of its row."""
+    """An image whose blobs are stored. The fields are those of its row."""
 
     name: str
     digest: str
@@ -61,13 +61,7 @@ def add_image(
 
     Raises InputError for a file that cannot be used.
     """
-    pages = [first := _describe(name, file)]
-    if first.original_digest:
-        with decoding_turn(decoding_turns, (first.width, first.height)):
-            for number, (frame, pixels) in enumerate(decode_later_pages(file), 2):
-                pages.append(_store_page(blobs, page_name(name, number), first.digest, frame, pixels))
-    _store_file(blobs, first, file)
-
+    pages = _store_pages(blobs, name, file)
     with database.write() as session:
         # Two uploads of one file take turns here, so the second finds the first's row.
         session.get_one(Project, project_id, with_for_update=True)
@@ -79,6 +73,9 @@ def add_image(
                     project_id=project_id, name=name, size=size, modified=modified, image_id=image_id
                 )
             )
+    # Until now no row named the blobs, so they may have been collected as unused.
+    if not all(blobs.exists(image_key(page.digest)) for page in pages):
+        _store_pages(blobs, name, file)
     return added
 
 
@@ -138,6 +135,16 @@ def _describe(name: str, file: IO[bytes]) -> Stored:
     with open_image(file) as image:
         has_pages = len(page_frames(image)) > 1
     return Stored(name, digest, digest if has_pages else None, *size)
+
+
+def _store_pages(blobs: BlobStore, name: str, file: IO[bytes]) -> list[Stored]:
+    pages = [first := _describe(name, file)]
+    if first.original_digest:
+        with decoding_turn(decoding_turns, (first.width, first.height)):
+            for number, (frame, pixels) in enumerate(decode_later_pages(file), 2):
+                pages.append(_store_page(blobs, page_name(name, number), first.digest, frame, pixels))
+    _store_file(blobs, first, file)
+    return pages
 
 
 def _store_file(blobs: BlobStore, image: Stored, file: IO[bytes], *, thumbnail: bool = True) -> None:

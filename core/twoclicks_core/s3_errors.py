@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from botocore import exceptions
 
-from twoclicks_core.blobs import StoreError
+from twoclicks_core.blobs import StoreError, StoreFullError, StoreUnavailableError
 
 logger = logging.getLogger(__name__)
 
@@ -21,14 +21,8 @@ _UNREACHABLE = (
     "The file store cannot be reached, or broke off. "
     "Try again soon; if it lasts, check that S3 is up, and AWS_ENDPOINT_URL."
 )
-_BY_CODE = {
-    "NoSuchBucket": NO_BUCKET,
-    "QuotaExceeded": _FULL,
-    "XMinioAdminBucketQuotaExceeded": _FULL,
-    "ExpiredToken": _REFUSED,
-    "RequestTimeTooSkewed": "The file store refused access, as its clock and this machine's differ. Set them.",
-}
-_BY_STATUS = {401: _REFUSED, 403: _REFUSED, 507: _FULL}
+_SKEWED = "The file store refused access, as its clock and this machine's differ. Set them."
+_FULL_CODES = "QuotaExceeded", "XMinioAdminBucketQuotaExceeded"
 _BROKEN = exceptions.ConnectionError, exceptions.HTTPClientError, exceptions.IncompleteReadError
 
 
@@ -43,12 +37,30 @@ def explained(key: str = "") -> Iterator[None]:
             raise FileNotFoundError(2, "It is not in the file store", key) from None
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
         logger.warning("S3 answered %s with %s %r", error.operation_name, status, code)
-        other = f"The file store answered with the error {code or status}. Try again; if it lasts, check S3."
-        raise StoreError(_BY_CODE.get(code) or _BY_STATUS.get(status, other)) from None
+        raise _refusal(status, code) from None
     except exceptions.NoCredentialsError, exceptions.PartialCredentialsError:
         raise StoreError(_NO_KEYS) from None
     except exceptions.BotoCoreError as error:
         # Its text may hold the endpoint's address, with a password in it.
         logger.warning("S3 failed with %s", kind := type(error).__name__)
-        other = f"The file store cannot be used ({kind}). Check TWOCLICKS_STORAGE and the AWS_ settings."
-        raise StoreError(_UNREACHABLE if isinstance(error, _BROKEN) else other) from None
+        if isinstance(error, _BROKEN):
+            raise StoreUnavailableError(_UNREACHABLE) from None
+        raise StoreError(
+            f"The file store cannot be used ({kind}). Check TWOCLICKS_STORAGE and the AWS_ settings."
+        ) from None
+
+
+def _refusal(status: int, code: str) -> StoreError:
+    if status == 507 or code in _FULL_CODES:
+        return StoreFullError(_FULL)
+    if status >= 500 or status == 429 or code == "RequestTimeout":
+        return StoreUnavailableError(f"The file store is busy or failing ({code or status}). Try again soon.")
+    if code == "NoSuchBucket":
+        return StoreError(NO_BUCKET)
+    if code == "RequestTimeTooSkewed":
+        return StoreError(_SKEWED)
+    if status in (401, 403) or code == "ExpiredToken":
+        return StoreError(_REFUSED)
+    return StoreError(
+        f"The file store answered with the error {code or status}. Check TWOCLICKS_STORAGE and AWS_REGION."
+    )

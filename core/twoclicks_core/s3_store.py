@@ -1,10 +1,12 @@
 """Blobs in an S3 bucket. Keys, region and endpoint come from the usual `AWS_*` settings."""
 
 import base64
+import errno
 import hashlib
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from itertools import batched
@@ -16,12 +18,14 @@ import boto3
 from botocore.config import Config
 from cachetools import TTLCache, cached
 
-from twoclicks_core.blobs import BlobStore, Entry, FolderStore, StoreError
+from twoclicks_core.blobs import BlobStore, Entry, FolderStore, StoreError, StoreFullError
 from twoclicks_core.s3_errors import NO_BUCKET, explained
 
 PART_BYTES = 8 * 2**20
 """A blob below this size goes in one request, from memory."""
 _AT_ONCE = 16
+_CACHES, _RENEW_SECONDS = ("cache/", "pictures/"), 24 * 3600
+"""Their cap evicts the oldest first, so those in use are made new, but seldom: S3 can only copy them."""
 _CONFIG = Config(
     connect_timeout=3,
     read_timeout=20,
@@ -161,8 +165,13 @@ class S3Store(BlobStore):
 
     @override
     def delete_folder(self, folder: str) -> None:
-        for entries in batched(self.entries(folder), 1000, strict=False):
-            objects = [{"Key": self._prefix + entry.key} for entry in entries]
+        self.delete_many(entry.key for entry in self.entries(folder))
+        self.copies.delete_folder(folder)
+
+    @override
+    def delete_many(self, keys: Iterable[str]) -> None:
+        for some in batched(keys, 1000, strict=False):
+            objects = [{"Key": self._prefix + key} for key in some]
             with explained():
                 reply = self._client.delete_objects(
                     Bucket=self._bucket, Delete={"Objects": objects, "Quiet": True}
@@ -171,7 +180,7 @@ class S3Store(BlobStore):
                 raise StoreError(
                     f"The file store refused to delete ({errors[0]['Code']}). Check what its keys may do."
                 )
-        self.copies.delete_folder(folder)
+            self.copies.delete_many(some)
 
     def _place(self, key: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + key}
@@ -195,14 +204,19 @@ class S3Store(BlobStore):
 
     def _copy_here(self, key: str) -> None:
         try:
-            with self.reading(key) as file:
-                self.copies.put(key, file)
+            with self._getting(key) as reply:
+                self.copies.put(key, reply["Body"])
         except OSError as error:
             if not isinstance(error, FileNotFoundError) or error.filename != key:
-                raise StoreError(
+                kind = StoreFullError if error.errno in (errno.ENOSPC, errno.EDQUOT) else StoreError
+                raise kind(
                     f"A file from the store cannot be kept on this machine ({error.strerror}). "
                     "Check the disk of its data folder, or lower TWOCLICKS_CACHE_GB."
                 ) from error
+        else:
+            if key.startswith(_CACHES) and time.time() - reply["LastModified"].timestamp() > _RENEW_SECONDS:
+                with suppress(StoreError):
+                    self.touch(key)
 
     def _copy(self, key: str, new_key: str) -> bool:
         with suppress(FileNotFoundError), explained(key):

@@ -1,18 +1,19 @@
 """A data set's files while they wait to be imported, and how long such files are kept."""
 
-import errno
 import filecmp
-import os
+import json
 import secrets
-import shutil
+import socket
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Self
 
-from twoclicks_core.blobs import BlobStore, atomic_write
+from twoclicks_core.blobs import BlobStore
 from twoclicks_core.errors import InputError
-from twoclicks_core.formats.unpacking import unpack
+from twoclicks_core.formats.unpacking import is_too_long, unpack
 from twoclicks_core.intake import clean_name
 from twoclicks_core.labels import naming
 
@@ -23,7 +24,7 @@ DOWNLOAD_LIFE = timedelta(days=7)
 
 @dataclass(frozen=True)
 class StagedUpload:
-    """A folder under the blobs' uploads/. Its time of change is that of its last use."""
+    """A folder under the store's uploads/, which any server may add to and any worker may read."""
 
     blobs: BlobStore
     project_id: int
@@ -34,91 +35,96 @@ class StagedUpload:
     def create(cls, blobs: BlobStore, project_id: int, source: Path | None = None) -> Self:
         """`source` is a folder or zip on this machine, to be read where it is."""
         upload = cls(blobs, project_id, secrets.token_hex(8))
-        upload.files.mkdir(parents=True)
-        if source:
-            upload._pointer.write_bytes(os.fsencode(source.resolve()))
+        # In a job's options, every member could read the path.
+        origin = {"host": socket.gethostname(), "path": str(source.resolve())} if source else {}
+        blobs.put(_marker(upload.key), json.dumps(origin).encode())
         return upload
 
     @classmethod
     def of_project(cls, blobs: BlobStore, project_id: int) -> list[Self]:
-        folders = blobs.root.glob(cls(blobs, project_id, "*").key)
-        return [cls(blobs, project_id, folder.name.rpartition("-")[2]) for folder in folders]
+        start = cls(blobs, project_id, "").key
+        keys = [key for key in blobs.children("uploads") if key.startswith(start)]
+        return [cls(blobs, project_id, key.removeprefix(start)) for key in keys]
 
     @property
     def key(self) -> str:
         return f"uploads/import-{self.project_id}-{self.id}"
 
     @property
-    def folder(self) -> Path:
-        return self.blobs.file(self.key)
+    def expires_at(self) -> datetime | None:
+        """None once it is gone."""
+        marker = self.blobs.entry(_marker(self.key))
+        return marker and datetime.fromtimestamp(marker.modified, UTC) + UPLOAD_LIFE
 
-    @property
-    def expires_at(self) -> datetime:
-        return datetime.fromtimestamp(self.folder.stat().st_mtime, UTC) + UPLOAD_LIFE
-
-    @property
-    def files(self) -> Path:
-        return self.folder / "files"
-
-    @property
-    def _pointer(self) -> Path:
-        """Names the source. In a job's options, every member could read that."""
-        return self.folder / "source"
-
-    def touch(self) -> None:
-        os.utime(self.folder)
+    def touch(self) -> bool:
+        """Puts off its expiry. False if it is gone."""
+        return self.blobs.touch(_marker(self.key))
 
     def add(self, filename: str, content: IO[bytes]) -> None:
         """It replaces an earlier file of that name."""
-        name = clean_name(filename)
-        try:
-            path = self.files / name
-            # On Windows, a drive's letter would lead elsewhere.
-            if not path.is_relative_to(self.files):
-                raise InputError(f"{name} cannot be a file's name on the server. Rename it.")
-            with atomic_write(path, durable=False) as file:
-                shutil.copyfileobj(content, file)
-        except OSError as error:
-            fix = "Make room on the server's disk" if error.errno == errno.ENOSPC else "Rename it"
-            raise InputError(
-                f"{name} cannot be stored: {error.strerror}. {fix}, and send it again."
-            ) from None
+        if is_too_long(name := clean_name(filename)):
+            raise InputError(f"{name[:200]} has too long a name, or lies too many folders deep. Rename it.")
+        self.blobs.put_named(f"{self.key}/files", name, content)
 
-    def unpacked(self) -> Path:
-        """The folder to read. Zips that are in no folder are unpacked into it, once."""
-        if not self.folder.is_dir():
+    def unpacked(self, work: Path) -> Path:
+        """The folder to read, with the zips that are in no folder unpacked into it.
+
+        `work` is the caller's own folder on this machine, for files that must be fetched.
+        """
+        if not (marker := self.blobs.get(_marker(self.key))):
             raise InputError("The upload was discarded, or has expired. Upload the files again.")
         self.touch()
-        if self._pointer.exists():
-            source = Path(os.fsdecode(self._pointer.read_bytes()))
-            if source.is_dir():
-                return source
-            self._unpack(source)
-        for archive in sorted(filter(_is_zip, self.files.iterdir())):
-            self._unpack(archive)
+        source = _source(json.loads(marker))
+        if source and source.is_dir():
+            return source
+        files = self.blobs.named_files(f"{self.key}/files", work / secrets.token_hex(8) / "files")
+        if source:
+            _unpack(source, files)
+        for archive in sorted(filter(_is_zip, files.iterdir())):
+            try:
+                _unpack(archive, files)
+            except FileNotFoundError:
+                # Another worker that shares the folder may have been quicker.
+                if archive.exists():
+                    raise
             # Until the zip is gone, a job that was killed starts again from it.
-            archive.unlink()
-        if not any(self.files.iterdir()):
+            with suppress(FileNotFoundError, PermissionError):
+                archive.unlink()
+        if not any(files.iterdir()):
             raise InputError("The upload has no files. Send a zip, or the files themselves.")
-        return self.files
-
-    def _unpack(self, archive: Path) -> None:
-        """Among the other files, so that images.zip and labels.zip make one data set."""
-        scratch = self.folder / "unpacking"
-        shutil.rmtree(scratch, ignore_errors=True)
-        with naming(archive.name):
-            unpack(archive, scratch)
-            for file in [file for file in scratch.rglob("*") if file.is_file() and not _is_zip(file)]:
-                name = file.relative_to(scratch)
-                target = self.files / name
-                if target.exists() and not filecmp.cmp(file, target, shallow=False):
-                    raise InputError(f"The upload has another {name.as_posix()}. Send this zip on its own.")
-                target.parent.mkdir(parents=True, exist_ok=True)
-                file.replace(target)
-        shutil.rmtree(scratch)
+        return files
 
     def discard(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        # First, so that what is left of it is never taken for the whole.
+        self.blobs.delete(_marker(self.key))
+        self.blobs.delete_folder(self.key)
+
+
+def _marker(key: str) -> str:
+    """The upload exists while this blob does, and was last used when this last changed."""
+    return f"{key}/used"
+
+
+def _source(origin: dict[str, str]) -> Path | None:
+    if not origin:
+        return None
+    if origin["host"] != socket.gethostname():
+        raise InputError(
+            "The files are on the machine where `twoclicks add` was stopped. Run it again there."
+        )
+    return Path(origin["path"])
+
+
+def _unpack(archive: Path, files: Path) -> None:
+    """Among the other files, so that images.zip and labels.zip make one data set."""
+    with TemporaryDirectory(dir=files.parent) as scratch, naming(archive.name):
+        unpack(archive, Path(scratch))
+        for file in [file for file in Path(scratch).rglob("*") if file.is_file() and not _is_zip(file)]:
+            target = files / (name := file.relative_to(scratch))
+            if target.exists() and not filecmp.cmp(file, target, shallow=False):
+                raise InputError(f"The upload has another {name.as_posix()}. Send this zip on its own.")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            file.replace(target)
 
 
 def _is_zip(path: Path) -> bool:

@@ -15,6 +15,7 @@ from fastapi import Depends, HTTPException, Request
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import ClientDisconnect
 
+from twoclicks_core.blobs import BlobStore, FolderStore
 from twoclicks_core.errors import InputError
 from twoclicks_server.deps import ReviewerProject
 
@@ -44,7 +45,7 @@ def form_after(guard: Any) -> Any:
 
     # FastAPI goes on to a route's next dependency after a malformed id, but not to one that needs it.
     async def read(_allowed: guard, request: Request) -> AsyncIterator[FormData]:
-        _check_room(int(request.headers.get("content-length", 0)), request.app.state.settings.data)
+        _check_room(int(request.headers.get("content-length", 0)), request.app.state.blobs)
         try:
             form = await request.form(max_files=FILES_A_REQUEST)
         except ClientDisconnect, ValueError:
@@ -97,11 +98,13 @@ def files_in(form: FormData, name: str = "files") -> list[UploadFile]:
     return files
 
 
-def _check_room(size: int, blobs: Path) -> None:
-    """A body goes to the temporary folder, and is copied from there. The two may be on one disk."""
-    store = next(folder for folder in (blobs, *blobs.parents) if folder.exists())
+def _check_room(size: int, blobs: BlobStore) -> None:
+    """A body goes to the temporary folder, and from there to the store. The two may be on one disk."""
+    folders = {"temporary": Path(tempfile.gettempdir())}
+    if isinstance(blobs, FolderStore):
+        folders["data"] = next(folder for folder in (blobs.root, *blobs.root.parents) if folder.exists())
     needed: Counter[int] = Counter()
-    for name, folder in ("temporary", Path(tempfile.gettempdir())), ("data", store):
+    for name, folder in folders.items():
         needed[disk := folder.stat().st_dev] += size
         if needed[disk] > (free := shutil.disk_usage(folder).free):
             raise HTTPException(

@@ -12,9 +12,9 @@ from twoclicks_core.blobs import BlobStore
 def received(blobs: BlobStore, content: IO[bytes]) -> Iterator[str]:
     """Its key, for the job's options. It goes if the block fails."""
     key = f"uploads/{uuid.uuid4().hex}"
+    content.seek(0)
+    blobs.put(key, content)
     try:
-        content.seek(0)
-        blobs.put(key, content)
         yield key
     except BaseException:
         blobs.delete(key)

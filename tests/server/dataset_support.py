@@ -73,6 +73,16 @@ def take(site, format="coco", **body):
     return result_of(site, job), ZipFile(BytesIO(site.admin.get(f"/api/jobs/{job['id']}/download").content))
 
 
+def keys(site, folder):
+    """Those of the store's blobs in a folder."""
+    return sorted(entry.key for entry in site.blobs.entries(folder))
+
+
+def server_path(site):
+    """What the paths of the server and of its worker start with."""
+    return str(site.app.state.settings.data.parent)
+
+
 def by_stem(site):
     """The project's image records."""
     items = ok(site.admin.get(f"{site.project}/images"))["items"]

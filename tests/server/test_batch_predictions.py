@@ -5,6 +5,7 @@ import base64
 import pytest
 
 from tests.server.support import ok, photo, refused
+from twoclicks_core.batch_uploads import BatchUpload
 from twoclicks_server.routes.jobs import MAX_QUEUED
 
 
@@ -54,14 +55,14 @@ def test_what_a_model_cannot_give_is_refused_at_once(site, task, options, messag
     assert message in refused(send(site, model_id, "a.jpg", **options), 422)
 
 
-def test_files_wait_under_their_names_and_a_refusal_leaves_none(site):
+def test_files_wait_under_their_names_and_a_refusal_leaves_none(site, tmp_path):
     model_id = site.add_model()
     assert "2 files are named a.jpg" in refused(send(site, model_id, "a.jpg", "../a.jpg"), 422)
     assert "Send one zip" in refused(send(site, model_id, "a.jpg", "b.ZIP"), 422)
     job = ok(send(site, model_id, "x/a.jpg", "../../y/a.jpg", format="json"))
-    folder = site.blobs.file(job["options"]["upload"])
+    folder = BatchUpload(site.context.blobs, site.project_id, job["options"]["upload_id"]).unpacked(tmp_path)
     assert sorted(path.parent.name for path in folder.rglob("a.jpg")) == ["x", "y"]
     assert ok(site.admin.get(f"{site.project}/imports")) == []
     codes = [send(site, model_id, "a.jpg").status_code for _ in range(MAX_QUEUED)]
-    assert codes.count(202) + 1 == len(list(site.blobs.file("uploads").iterdir()))
+    assert codes.count(202) + 1 == len(site.blobs.children("uploads"))
     assert codes[-1] == 429

@@ -126,3 +126,9 @@ def test_a_reviewer_handles_exports_but_not_the_jobs_of_admins(site):
     archive = ok(site.admin.post(f"{site.project}/archive"))
     refused(reviewer.get(f"/api/jobs/{archive['id']}/download"), 403)
     assert [row["id"] for row in ok(reviewer.get(f"{site.project}/jobs?kind=export"))] == [job["id"]]
+
+
+def test_an_export_of_labels_alone_reads_no_image(site, monkeypatch):
+    site.save(site.add_image(), boxes=[site.box()], done=True)
+    monkeypatch.setattr(site.context.blobs, "file", lambda key: pytest.fail(f"{key} was fetched"))
+    assert take(site, images=False)[0]["images"] == 1

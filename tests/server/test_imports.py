@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import shutil
 import tempfile
 import time
 from datetime import timedelta
@@ -11,9 +12,22 @@ import numpy as np
 import pytest
 from sqlalchemy import event, select
 
-from tests.server.dataset_support import bring, by_stem, coco, pets, result_of, stage, start, take, zipped
+from tests.server.dataset_support import (
+    bring,
+    by_stem,
+    coco,
+    keys,
+    pets,
+    result_of,
+    server_path,
+    stage,
+    start,
+    take,
+    zipped,
+)
 from tests.server.support import HEIGHT, WIDTH, ok, photo, refused, ring
 from twoclicks_core import jobs
+from twoclicks_core.blobs import FolderStore
 from twoclicks_core.formats.index_png import VOID, encode_indices
 from twoclicks_core.tables import Image, ImageClass, Job, LabelClass, LabelRevision, now
 from twoclicks_worker.projects import import_job, import_writing
@@ -34,7 +48,7 @@ def everything(site):
     with site.database.read() as session:
         tables = Image, ImageClass, LabelClass, LabelRevision
         rows = [session.execute(select(table.__table__)).all() for table in tables]
-    return rows, sorted(site.blobs.root.glob("images/*/*")), sorted(site.blobs.root.glob("pictures/*/*/*"))
+    return rows, keys(site, "images"), keys(site, "pictures")
 
 
 def before_call(monkeypatch, owner, name, number, action):
@@ -181,10 +195,10 @@ def test_a_killed_import_leaves_no_embedded_image_behind(site, monkeypatch, tmp_
     with pytest.raises(KilledError):
         site.work(job)
     assert not list(tmp_path.iterdir())
-    assert len(list(site.blobs.root.glob("scratch/**/a.jpg"))) == 1
+    assert len(list(site.context.settings.data.glob("work/**/a.jpg"))) == 1
     ok(site.admin.post(f"/api/jobs/{job['id']}/cancel"))
     remove_leftovers(site.context)
-    assert not list(site.blobs.root.glob("scratch/*"))
+    assert not [*site.context.settings.data.glob("work/*"), *keys(site, "scratch")]
 
 
 def test_a_save_made_while_the_import_writes_is_kept(site, monkeypatch):
@@ -212,7 +226,7 @@ def test_each_skipped_record_is_named_without_the_servers_paths(site):
     assert (result["images"], result["skipped_count"], len(result["skipped"])) == (1, 122, 100)
     text = site.admin.get(f"/api/jobs/{job['id']}/download").text
     assert all(name in text for name in ("cut.png", "twin.jpg", *missing))
-    assert str(site.blobs.root) not in text
+    assert server_path(site) not in text
 
 
 @pytest.mark.parametrize(
@@ -227,15 +241,13 @@ def test_each_skipped_record_is_named_without_the_servers_paths(site):
 def test_a_bad_upload_is_refused_by_name(site, files, words):
     before, error = everything(site), site.work(start(site, files))["error"]
     assert words in error
-    assert str(site.blobs.root) not in error
+    assert server_path(site) not in error
     assert everything(site) == before
 
 
 def test_uploaded_names_stay_in_their_folder(site):
     route = stage(site, {"../../../a.jpg": photo(1), "photos\\b.JPG": photo(2)})
-    assert "a.jpg/c.jpg" in refused(
-        site.admin.post(f"{route}/files", files={"files": ("a.jpg/c.jpg", b"")}), 422
-    )
+    assert "too long" in refused(site.admin.post(f"{route}/files", files={"files": ("é" * 128, b"")}), 422)
     refused(site.admin.post(f"{route}/files", files={"file": ("c.jpg", b"")}), 422)
     job = ok(site.admin.post(f"{route}/run"))
     refused(site.admin.delete(route), 409)
@@ -243,6 +255,25 @@ def test_uploaded_names_stay_in_their_folder(site):
     assert site.names() == ["a.jpg", "photos/b.JPG"]
     other = site.add_project("Other")["id"]
     refused(site.admin.post(f"/api/projects/{other}/imports/{job['options']['import_id']}/run"), 404)
+
+
+def test_a_file_with_the_name_of_a_folder_is_refused(site):
+    route = stage(site, {"a.jpg": photo(1)})
+    # A folder store finds out at once, and S3 when a worker lays the files out.
+    reply = site.admin.post(f"{route}/files", files={"files": ("a.jpg/c.jpg", photo(2))})
+    error = (
+        site.work(ok(site.admin.post(f"{route}/run")))["error"] if reply.is_success else refused(reply, 422)
+    )
+    assert error.startswith("a.jpg")
+    assert "Rename it" in error
+
+
+def test_a_large_import_reaches_s3_in_parts(site, monkeypatch):
+    monkeypatch.setattr(import_job, "WAITING_BYTES", 1)
+    stored = []
+    before_call(monkeypatch, import_job, "store_image", 3, lambda: stored.extend(keys(site, "images")))
+    assert bring(site, pets())["new_images"] == len(keys(site, "images")) == 3
+    assert len(stored) == (0 if isinstance(site.blobs, FolderStore) else 2)
 
 
 @pytest.mark.parametrize("end", ["cancelled", "killed"])
@@ -262,10 +293,10 @@ def test_an_import_that_is_cut_short_leaves_nothing(site, monkeypatch, end):
         assert site.work(job)["state"] == "cancelled"
     assert everything(site) == before
     remove_leftovers(site.context)
-    assert not list(site.blobs.root.glob("scratch/*"))
+    assert not [*site.context.settings.data.glob("work/*"), *keys(site, "scratch")]
 
 
-def test_an_import_that_is_killed_as_it_writes_goes_on_to_the_end(site, monkeypatch):
+def test_an_import_that_is_killed_as_it_writes_goes_on_on_another_machine(site, monkeypatch):
     monkeypatch.setattr(import_job, "ROWS_A_WRITE", 1)
     before_call(monkeypatch, import_writing.Batch, "write", 2, kill)
     job = start(site, pets(), existing="replace")
@@ -277,6 +308,8 @@ def test_an_import_that_is_killed_as_it_writes_goes_on_to_the_end(site, monkeypa
     [first] = by_stem(site).values()
     site.save(first["id"], tags=[site.dog])
     remove_leftovers(site.context)
+    for local in "work", "copies":
+        shutil.rmtree(site.context.settings.data / local, ignore_errors=True)
     assert result_of(site, job)["new_images"] == len(site.names()) == 3
     assert site.image(first["id"])["class_ids"] == [site.dog]
 

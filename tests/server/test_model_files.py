@@ -3,6 +3,7 @@ import json
 import pytest
 import safetensors.torch
 
+from tests.server.dataset_support import server_path
 from tests.server.support import ok, refused
 from tests.server.transfer_support import MODEL_FILE, finish, untrained, upload_model
 from twoclicks_worker.pipeline.tasks import load_model
@@ -42,7 +43,7 @@ def test_what_is_no_model_is_refused_at_once(site):
     assert "newer version" in refused(upload_model(site, newer), 422)
     for content in b"text", untrained("semantic", {1: "cat"})[:-9], safetensors.torch.save({}):
         assert "not a model" in refused(upload_model(site, content), 422)
-    assert not list(site.blobs.root.glob("uploads/*"))
+    assert not site.blobs.children("uploads")
 
 
 def test_a_model_that_cannot_be_used_adds_nothing(site):
@@ -56,7 +57,7 @@ def test_a_model_that_cannot_be_used_adds_nothing(site):
     ):
         error = finish(site, upload_model(site, content))["error"]
         assert cause in error
-        assert str(site.blobs.root) not in error
+        assert server_path(site) not in error
     assert class_names(site) == ["cat", "dog"]
     assert ok(site.admin.get(f"{site.project}/models")) == []
 

@@ -108,7 +108,7 @@ def test_a_photo_reaches_the_worker_and_is_not_kept(site):
     png = predict(site, f"/api/models/{model_id}/predict?format=png")
     assert (png.headers["content-type"], png.content) == ("image/png", photo(0, format="PNG"))
     assert seen == [photo(5)] * 2
-    assert not list(site.blobs.file("uploads").iterdir())
+    assert not site.blobs.children("uploads")
 
 
 def test_a_bad_photo_is_refused_and_is_not_kept(site):
@@ -120,7 +120,7 @@ def test_a_bad_photo_is_refused_and_is_not_kept(site):
     assert refused(predict(site, path), 422) == "The image is cut off."
     assert refused(site.admin.post(path), 422) == "file: Field required."
     assert "put @ before" in refused(site.admin.post(path, data={"file": "new.jpg"}), 422)
-    assert not list(site.blobs.file("uploads").iterdir())
+    assert not site.blobs.children("uploads")
 
 
 def test_a_flood_of_predictions_is_refused_and_does_not_hold_up_a_save(site):

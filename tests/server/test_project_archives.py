@@ -1,5 +1,4 @@
 import json
-import shutil
 import zipfile
 from io import BytesIO
 
@@ -127,7 +126,7 @@ def counts(site):
 def test_a_project_comes_back_whole_under_other_ids(site, files):
     before = everything(site, site.project_id)
     assert sum(name.startswith("images/") for name in files) == 5
-    shutil.rmtree(site.blobs.root)
+    site.blobs.delete_folder("")
     job = finish(site, restore(site, zipped(files)))
     assert (job["error"], job["result"]["images"]) == (None, 4)
     assert everything(site, job["project_id"]) == before
@@ -166,7 +165,7 @@ def test_a_newer_version_or_another_file_is_refused_untouched(site):
         assert "not a project archive" in refused(restore(site, content), 422)
     assert "leads outside" in refused(restore(site, zipped({"archive.json": manifest(), "../a": ""})), 422)
     assert counts(site) == before
-    assert not list(site.blobs.root.glob("uploads/*"))
+    assert not site.blobs.children("uploads")
 
 
 def damaged_copies(files):
@@ -195,7 +194,7 @@ def damaged_copies(files):
 
 
 def test_a_damaged_or_cancelled_restore_leaves_nothing(site, files, monkeypatch):
-    shutil.rmtree(site.blobs.root)
+    site.blobs.delete_folder("")
     before, projects = counts(site), ok(site.admin.get("/api/projects"))
 
     def check_hidden(job):
@@ -221,7 +220,7 @@ def test_a_damaged_or_cancelled_restore_leaves_nothing(site, files, monkeypatch)
     remove_leftovers(site.context)
     grown = {name for name, count in counts(site).items() if count != before[name]}
     assert grown == {"projects", "memberships", "jobs", "job_logs"}
-    assert not [path for path in site.blobs.root.rglob("*") if path.is_file()]
+    assert not list(site.blobs.entries(""))
 
 
 def test_an_interrupted_restore_starts_again(site, files, monkeypatch):

@@ -6,6 +6,7 @@ import PIL.Image
 import PIL.ImageOps
 import pytest
 
+from tests.server.dataset_support import keys
 from tests.server.support import HEIGHT, WIDTH, at_once, ok, photo, refused
 from tests.support.tiffs import tiff_of
 from twoclicks_core import images, intake, tiff_pages
@@ -41,19 +42,55 @@ def test_bad_files_do_not_cost_the_rest(site, monkeypatch):
         else:
             assert (entry["width"], entry["height"], "error" in entry) == (WIDTH, HEIGHT, False)
     assert site.names() == ["first.jpg", "really a png.txt"]
-    assert len(list(site.blobs.file("images").rglob("*/*"))) == 2
+    assert len(keys(site, "images")) == 2
     assert ("wake", {}) in site.workers.sent
 
 
-def test_a_file_that_could_not_be_stored_is_not_acknowledged(site, monkeypatch):
-    def full(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
+def full(*_, **__):
+    raise OSError(errno.ENOSPC, "No space left on device")
 
+
+def test_a_file_that_could_not_be_stored_is_not_acknowledged(site, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(site.blobs, "put", full)
-        assert "No space left" in site.upload(("a.jpg", photo(1)))[0]["error"]
+        assert "full" in refused(site.admin.post(f"{site.project}/images", files={"files": photo(1)}), 503)
     assert site.names() == []
     assert site.upload(("a.jpg", photo(1)))[0]["duplicate"] is False
+
+
+def test_a_file_that_is_collected_as_it_is_uploaded_again_is_not_lost(site, monkeypatch, tmp_path):
+    (path := tmp_path / "a.jpg").write_bytes(photo(1))
+    intake.store_image(site.blobs, "left over", path)
+    add_row, [key] = intake._add_row, keys(site, "images")
+    monkeypatch.setattr(intake, "_add_row", lambda *given: site.blobs.delete(key) or add_row(*given))
+    [entry] = site.upload(("a.jpg", photo(1)))
+    assert site.admin.get(f"/api/images/{entry['id']}/original").content == photo(1)
+
+
+def test_pictures_are_shown_though_the_store_is_full(site, monkeypatch):
+    image_id = site.add_image()
+    monkeypatch.setattr(site.blobs, "put", full)
+    assert {picture(site, image_id, size).size for size in ("preview", "tiles/0/0/0")} == {(WIDTH, HEIGHT)}
+
+
+def test_a_missing_original_is_named(site):
+    image_id = site.add_image()
+    site.blobs.delete_folder("images")
+    assert picture(site, image_id, "thumbnail")
+    for part in "original", "preview", "tiles/0/0/0":
+        assert "from a backup" in refused(site.admin.get(f"/api/images/{image_id}/{part}"), 503)
+
+
+def test_a_download_that_broke_off_can_go_on(site):
+    route, whole = f"/api/images/{site.upload(('a.jpg', photo(1)))[0]['id']}/original", photo(1)
+    tag = site.admin.get(route).headers["etag"]
+    rest = site.admin.get(route, headers={"Range": "bytes=100-", "If-Range": tag})
+    assert (rest.status_code, rest.content) == (206, whole[100:])
+    assert rest.headers["content-range"] == f"bytes 100-{len(whole) - 1}/{len(whole)}"
+    assert site.admin.get(route, headers={"Range": "bytes=2-4"}).content == whole[2:5]
+    for headers in {"Range": "bytes=100-", "If-Range": '"other"'}, {"Range": "bytes=99999-"}, {"Range": "x"}:
+        reply = site.admin.get(route, headers=headers)
+        assert (reply.status_code, reply.content) == (200, whole)
 
 
 def test_a_duplicate_gives_the_stored_record(site):
@@ -132,8 +169,7 @@ def test_every_picture_is_upright(site, orientation):
 
 def test_pictures_keep_to_their_sizes_and_are_made_again_if_lost(site):
     [entry] = site.upload(("wide.tif", photo(size=(3200, 100), format="TIFF")))
-    for path in site.blobs.file("pictures").rglob("*.jpg"):
-        path.unlink()
+    site.blobs.delete_folder("pictures")
     sizes = [picture(site, entry["id"], size).size for size in ("thumbnail", "preview", "full")]
     assert sizes == [(320, 10), (2048, 64), (3200, 100)]
 
@@ -165,7 +201,7 @@ def test_each_page_of_a_tiff_becomes_an_image(site, tmp_path):
     (path := tmp_path / "scan.tif").write_bytes(content)
     for name, page in images.pages("scan.tif", path):
         assert intake.store_image(site.blobs, name, page).digest == intake.image_digest(page)
-    assert len(list(site.blobs.file("images").rglob("*/*"))) == 3
+    assert len(keys(site, "images")) == 3
 
 
 def test_a_tiff_with_too_many_pages_or_a_bad_one_adds_none(site, monkeypatch):

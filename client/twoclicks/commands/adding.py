@@ -1,10 +1,10 @@
-"""`twoclicks add`: imports a folder that is on the server, by the job that the service runs."""
+"""`twoclicks add`: imports a folder that is on this machine, by the job that the service runs."""
 
 import os
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,6 @@ from sqlalchemy.exc import IntegrityError
 
 from twoclicks.commands.service import load_service_settings, open_database
 from twoclicks_core import jobs
-from twoclicks_core.calls import Workers
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError, UserError
 from twoclicks_core.names import as_name, fold
@@ -31,12 +30,12 @@ def add(folder: Path, project: str, data: Path | None, format: str | None, repla
         raise InputError(f"There is no folder or zip {folder}. Check the path.")
     settings = load_service_settings(data=data)
     os.environ.update(settings.as_environment())
-    with open_database(settings) as database, closing(Workers(settings, database)) as workers:
+    with open_database(settings) as database:
         context = Context(settings, database)
         project_id, is_new = _find_or_make(database, name := as_name(project))
         try:
             options = {"format": format, "existing": "replace" if replace else "keep"}
-            result = _run_import(context, workers, project_id, folder, options)
+            result = _run_import(context, project_id, folder, options)
         except BaseException:
             if is_new:
                 _remove_if_empty(database, project_id)
@@ -47,7 +46,7 @@ def add(folder: Path, project: str, data: Path | None, format: str | None, repla
         print(f"Made the project {name}.")
     skipped = result["skipped"]
     if "file" in result:
-        skipped = settings.blobs.file(result["file"]["key"]).read_text("utf-8").splitlines()
+        skipped = (settings.blobs.get(result["file"]["key"]) or b"").decode().splitlines()
     for line in skipped:
         print(f"Skipped {line}", file=sys.stderr)
     print(
@@ -58,16 +57,18 @@ def add(folder: Path, project: str, data: Path | None, format: str | None, repla
         print(note)
 
 
-def _run_import(
-    context: Context, workers: Workers, project_id: int, folder: Path, options: dict[str, Any]
-) -> dict[str, Any]:
+def _run_import(context: Context, project_id: int, folder: Path, options: dict[str, Any]) -> dict[str, Any]:
     """The job's result."""
     upload = StagedUpload.create(context.blobs, project_id, folder)
     with context.database.write() as session:
         session.add(
             job := Job(project_id=project_id, kind="import", options=options | {"import_id": upload.id})
         )
-    job = _follow(context.database, JobRunner(context, "twoclicks_worker.tasks", workers), job.id)
+        session.flush()
+        # At once, as a worker on another machine would not find the folder.
+        attempt = jobs.claim(session, job.id, context.name)
+    assert attempt
+    job = _follow(context.database, JobRunner(context, "twoclicks_worker.tasks"), attempt)
     upload.discard()
     if job.state != "done" or job.result is None:
         raise UserError(job.error or "The import was cancelled. Nothing was added.")
@@ -98,9 +99,10 @@ def _remove_if_empty(database: Database, project_id: int) -> None:
         session.execute(delete(Project).where(Project.id == project_id))
 
 
-def _follow(database: Database, runner: JobRunner, job_id: int) -> Job:
-    """The job once it has ended. This process runs it, unless a service's worker claims it first."""
-    shown, thread = "", threading.Thread()
+def _follow(database: Database, runner: JobRunner, attempt: jobs.Attempt) -> Job:
+    """The job once it has ended. If it is interrupted, this process or a service's worker starts it again."""
+    shown, job_id = "", attempt.job_id
+    (thread := threading.Thread(target=runner.run_claimed, args=[attempt], daemon=True)).start()
     while True:
         try:
             with database.read() as session:

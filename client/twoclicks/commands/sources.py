@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from twoclicks_core.blobs import on_disk
 from twoclicks_core.errors import InputError
 from twoclicks_core.formats.datasets import Dataset
 from twoclicks_core.formats.sinks import FolderSink
@@ -43,7 +44,7 @@ def output_sink(out: Path, source: Path) -> FolderSink:
 
 def check_out(out: Path, data: Dataset) -> None:
     """A wrapping folder or a link may hide that `out` holds the data set."""
-    folders = {example.path.parent for example in data.examples}
+    folders = {on_disk(example.path).parent for example in data.examples}
     if any(folder.resolve().is_relative_to(out.resolve()) for folder in folders):
         raise InputError(
             f"{out} holds the data set, whose files could be overwritten. Give --out another folder."

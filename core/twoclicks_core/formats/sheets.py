@@ -51,7 +51,7 @@ class Sheet:
 
     @property
     def path(self) -> Path:
-        return self.known.path if self.known else Path(self._prefix + self.file)
+        return Path(self._prefix + self.file)
 
     @property
     def splits(self) -> list[str]:
@@ -173,7 +173,7 @@ class Sheet:
         )
         return Example(
             name,
-            self.path,
+            self.known.path if self.known else self.path,
             self.size,
             labels,
             self.known.digest if self.known else None,

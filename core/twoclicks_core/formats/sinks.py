@@ -81,10 +81,11 @@ class ZipSink(Sink):
 
     @override
     @contextmanager
-    def open(self, name: str) -> Iterator[IO[bytes]]:
+    def open(self, name: str, *, packed: bool = False) -> Iterator[IO[bytes]]:
+        """`packed` says that it would not shrink, where its name does not."""
         entry = zipfile.ZipInfo(name, time.localtime()[:6])
         entry.external_attr = 0o644 << 16
-        if Path(name).suffix.lower() not in _PACKED:
+        if not packed and Path(name).suffix.lower() not in _PACKED:
             entry.compress_type, entry.compress_level = zipfile.ZIP_DEFLATED, 1
         with self._archive.open(entry, "w", force_zip64=True) as file:
             yield file

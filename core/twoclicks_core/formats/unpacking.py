@@ -11,6 +11,7 @@ from pathlib import Path
 
 from twoclicks_core.errors import InputError
 from twoclicks_core.formats.folders import is_hidden
+from twoclicks_core.outages import is_disk_full
 
 MAX_FILES = 2_000_000
 MAX_DEPTH = 32
@@ -61,7 +62,7 @@ def check_entries(entries: list[zipfile.ZipInfo], packed: int) -> list[tuple[zip
             raise InputError(f"The zip's entry {name!r} is a link. Zip the file that it points to.")
         if entry.flag_bits & _ENCRYPTED:
             raise InputError(f"The zip's entry {name!r} is encrypted. Zip it with no password.")
-        if len(parts) > MAX_DEPTH or any(len(part.encode()) > 255 for part in parts) or len(name) > 1000:
+        if is_too_long("/".join(parts)):
             raise InputError(
                 f"The zip's entry {name[:200]!r} has too long a name, or lies over {MAX_DEPTH} folders deep. "
                 "Shorten its path."
@@ -69,6 +70,11 @@ def check_entries(entries: list[zipfile.ZipInfo], packed: int) -> list[tuple[zip
         if parts and not name.endswith("/") and not any(map(is_hidden, parts)):
             kept.append((entry, "/".join(parts)))
     return kept
+
+
+def is_too_long(name: str) -> bool:
+    parts = name.encode(errors="replace").split(b"/")
+    return len(parts) > MAX_DEPTH or max(map(len, parts)) > 255 or sum(map(len, parts)) > 1000
 
 
 def _name(entry: zipfile.ZipInfo) -> str:
@@ -89,5 +95,7 @@ def _extract(archive: zipfile.ZipFile, entry: zipfile.ZipInfo, into: Path, name:
     except FileExistsError, NotADirectoryError:
         raise InputError(f"The zip's entry {name!r} has the name of another. Rename one of them.") from None
     except (*_DAMAGE, OSError) as error:
+        if is_disk_full(error):
+            raise
         cause = error.strerror if isinstance(error, OSError) and error.strerror else error
         raise InputError(f"The zip's entry {name!r} cannot be unpacked ({cause}). Zip it again.") from None

@@ -1,6 +1,5 @@
 """Bringing a data set into a project: its files are uploaded, previewed, and then imported."""
 
-from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -58,12 +57,13 @@ def _find_upload(
     project: ReviewerProject, import_id: Annotated[str, Path(pattern="^[0-9a-f]{1,16}$")], blobs: BlobsDep
 ) -> StagedUpload:
     upload = StagedUpload(blobs, project.id, import_id)
-    if not upload.folder.is_dir():
-        raise HTTPException(
-            404, f"There is no upload {import_id}, or it has expired. Upload the files again."
-        )
-    upload.touch()
+    if not upload.touch():
+        raise _gone(upload)
     return upload
+
+
+def _gone(upload: StagedUpload) -> HTTPException:
+    return HTTPException(404, f"There is no upload {upload.id}, or it has expired. Upload the files again.")
 
 
 async def _read_files(form: ReviewerForm) -> list[UploadFile]:
@@ -81,8 +81,8 @@ def list_imports(project: ReviewerProject, blobs: BlobsDep) -> list[ImportOut]:
     """The uploads that are kept, the one used last first."""
     records = []
     for upload in StagedUpload.of_project(blobs, project.id):
-        with suppress(FileNotFoundError):
-            records.append(ImportOut.model_validate(upload))
+        if expires_at := upload.expires_at:
+            records.append(ImportOut(id=upload.id, expires_at=expires_at))
     return sorted(records, key=lambda record: record.expires_at, reverse=True)
 
 
@@ -92,7 +92,7 @@ def create_import(project: ReviewerProject, files: Files, blobs: BlobsDep) -> Im
     upload = StagedUpload.create(blobs, project.id)
     try:
         return _add(upload, files)
-    except InputError:
+    except InputError, OSError:
         upload.discard()
         raise
 
@@ -142,7 +142,9 @@ def run_import(
 def _add(upload: StagedUpload, files: list[UploadFile]) -> ImportOut:
     for file in files:
         upload.add(file.filename or "", file.file)
-    return ImportOut.model_validate(upload)
+    if not (expires_at := upload.expires_at):
+        raise _gone(upload)
+    return ImportOut(id=upload.id, expires_at=expires_at)
 
 
 def _check_is_idle(database: Database, upload: StagedUpload) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from starlette.datastructures import UploadFile
 
 from twoclicks_core.database import Database
@@ -11,21 +11,21 @@ from twoclicks_core.formats.zip_writing import safe_name
 from twoclicks_core.model_files import NO_ONNX, check_model_file
 from twoclicks_core.tables import Model, Project
 from twoclicks_server.deps import AdminModel, AdminProject, BlobsDep, DatabaseDep, WorkersDep
+from twoclicks_server.file_responses import Download, download
 from twoclicks_server.forms import TAKES_FILE, file_after
 from twoclicks_server.received_files import received
-from twoclicks_server.routes.jobs import Download, JobOut, queue_job
+from twoclicks_server.routes.jobs import JobOut, queue_job
 from twoclicks_server.routes.models import model_number
 
 router = APIRouter(tags=["models"])
 
 
 @router.get("/models/{model_id}/file", response_class=Download)
-def download_model(model: AdminModel, database: DatabaseDep, blobs: BlobsDep) -> Download:
+def download_model(model: AdminModel, request: Request, database: DatabaseDep, blobs: BlobsDep) -> Download:
     """A safetensors file, for another server or for `twoclicks predict`."""
-    if not blobs.exists(model.blob_key):
+    if not (reply := download(request, blobs, model.blob_key, _file_name(database, model, ".safetensors"))):
         raise UnavailableError("The model's file is missing from the server. Put it back from a backup.")
-    name = _file_name(database, model, ".safetensors")
-    return Download(blobs.file(model.blob_key), media_type=Download.media_type, filename=name)
+    return reply
 
 
 @router.post("/projects/{project_id}/models", status_code=202, openapi_extra=TAKES_FILE)
@@ -38,7 +38,8 @@ def upload_model(
 ) -> JobOut:
     """The job's `model_id` is the new model. Its classes are matched by name, and missing ones are added."""
     with received(blobs, file.file) as key:
-        check_model_file(blobs.file(key))
+        with blobs.borrowed(key) as path:
+            check_model_file(path)
         return queue_job(database, workers, project.id, "model_upload", {"upload": key})
 
 

@@ -12,6 +12,7 @@ from twoclicks_core.errors import InputError
 from twoclicks_core.intake import add_image, clean_name
 from twoclicks_core.tables import Image, UploadedFile
 from twoclicks_server.deps import WAKES_BACKGROUND, BlobsDep, DatabaseDep, ReviewerProject
+from twoclicks_server.errors import outage
 from twoclicks_server.forms import ReviewerForm, files_in, takes_files
 from twoclicks_server.image_records import ImageOut, describe_images
 from twoclicks_server.schemas import Input, Output
@@ -46,7 +47,7 @@ class FileStamp(Input):
 
 
 class FileStamps(Input):
-    files: list[FileStamp] = Field(max_length=100_000)
+    files: list[FileStamp] = Field(max_length=100_000, fail_fast=True)
 
 
 class Known(Output):
@@ -57,7 +58,7 @@ class Known(Output):
 def upload_images(
     project: ReviewerProject, form: ReviewerForm, database: DatabaseDep, blobs: BlobsDep
 ) -> list[Uploaded | Rejected]:
-    """One entry for each file, in order. A bad file does not stop the others."""
+    """One entry for each file, in order. A bad file does not stop the others. After a 503, send all again."""
     files = files_in(form)
     try:
         modified = _TIMES.validate_python(form.getlist("modified"))
@@ -74,6 +75,8 @@ def upload_images(
             stamp = modified[index] if modified else None
             added = add_image(database, blobs, project.id, name, file.file, stamp)
         except Exception as error:
+            if outage(error):
+                raise
             entries.append(Rejected(name=name, error=_explain(error, name)))
         else:
             with database.read() as session:

@@ -2,6 +2,7 @@
 
 import base64
 import threading
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,8 @@ from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from twoclicks_core import tables
-from twoclicks_core.blobs import image_key
+from twoclicks_core.blobs import Blob, image_key, on_disk
+from twoclicks_core.errors import UnavailableError
 from twoclicks_core.label_store import current_labels
 from twoclicks_core.labels import Prompt
 from twoclicks_core.masks import Mask, split_indices
@@ -24,7 +26,6 @@ from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.pipeline.predicting import predicted
 from twoclicks_worker.pipeline.tasks import load_model
 from twoclicks_worker.projects.class_colors import class_colors
-from twoclicks_worker.projects.live_model import live_key
 from twoclicks_worker.projects.toolkit import example_of, toolkit
 
 if TYPE_CHECKING:
@@ -60,12 +61,16 @@ def predict(
 ) -> dict[str, Any]:
     model = _stored_model(context, model_id)
     encoders = toolkit(context).encoders(*model.networks)
-    photo = Photo(context.blobs.file(upload_key)) if image_id is None else _photo(context, image_id)
     wanted = Wanted(
         format, threshold, class_id, class_colors(context, model_id) if format == "overlay" else {}
     )
-    with predicted(model, encoders, photo, wanted, keep=image_id is not None) as output:
-        content = output.content()
+    with ExitStack() as stack:
+        if image_id is None:
+            photo = Photo(stack.enter_context(context.blobs.borrowed(upload_key)))
+        else:
+            photo = _photo(context, image_id)
+        with predicted(model, encoders, photo, wanted, keep=image_id is not None) as output:
+            content = output.content()
     if isinstance(content, dict):
         return content
     return {format: content if isinstance(content, str) else base64.b64encode(content).decode()}
@@ -88,7 +93,10 @@ def live(context: Context, image_id: int) -> dict[str, Any]:
     with context.database.read() as session:
         image = session.get_one(tables.Image, image_id)
         labels = current_labels(session, image)
-    model = Model.load(context.blobs.file(live_key(image.project_id)), encoders.networks.device)
+        key = session.get_one(tables.Project, image.project_id).live_key
+    if key is None or not (path := context.blobs.file(key)).exists():
+        raise UnavailableError("The live model is being fitted again. Try again in a moment.")
+    model = Model.load(path, encoders.networks.device)
     belief = believe(encoders, model, _photo(context, image_id), labels)
     return {
         "masks": _class_masks(model, belief.indices),
@@ -99,15 +107,15 @@ def live(context: Context, image_id: int) -> dict[str, Any]:
 
 def _stored_model(context: Context, model_id: int) -> Model | BoundaryModel:
     with context.database.read() as session:
-        path = context.blobs.file(session.get_one(tables.Model, model_id).blob_key)
-    return _load_model(path, toolkit(context).encoders().networks.device)[0]
+        key = session.get_one(tables.Model, model_id).blob_key
+    return _load_model(Blob(context.blobs, key), toolkit(context).encoders().networks.device)[0]
 
 
 # The condition makes calls that come together share one load.
 @cached(LRUCache(MODEL_BYTES, getsizeof=lambda entry: entry[1]), condition=threading.Condition())
-def _load_model(path: Path, device: str) -> tuple[Model | BoundaryModel, int]:
+def _load_model(file: Path | Blob, device: str) -> tuple[Model | BoundaryModel, int]:
     """The model, and the bytes that it counts for."""
-    model = load_model(path, device)
+    model = load_model(path := on_disk(file), device)
     size = path.stat().st_size + (ENCODER_BYTES if isinstance(model, Model) and model.tuned else 0)
     return model, min(max(size, MODEL_BYTES // MOST_MODELS), MODEL_BYTES)
 
@@ -115,7 +123,7 @@ def _load_model(path: Path, device: str) -> tuple[Model | BoundaryModel, int]:
 def _photo(context: Context, image_id: int) -> Photo:
     with context.database.read() as session:
         image = session.get_one(tables.Image, image_id)
-    return Photo(context.blobs.file(image_key(image.digest)), image.digest, (image.width, image.height))
+    return Photo(Blob(context.blobs, image_key(image.digest)), image.digest, (image.width, image.height))
 
 
 def _class_masks(model: Model, indices: NDArray[np.uint16]) -> list[dict[str, Any]]:

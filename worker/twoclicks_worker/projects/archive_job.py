@@ -19,7 +19,7 @@ from twoclicks_core.pseudo_labels import current_run
 from twoclicks_worker.context import Context, RunningJob
 from twoclicks_worker.projects.archive_leftovers import discard_restored
 from twoclicks_worker.projects.job_files import result_file
-from twoclicks_worker.projects.leftovers import scratch_folder
+from twoclicks_worker.projects.leftovers import work_folder
 from twoclicks_worker.projects.restoring import Restoration
 
 _RECORDS_SHARE = 0.2
@@ -39,19 +39,25 @@ def run_archive(context: Context, job: RunningJob) -> None:
             files = _write_records(session, job, sink, result)
         for number, (member, (key, title)) in enumerate(files.items()):
             job.report("Packing the files", _RECORDS_SHARE + (1 - _RECORDS_SHARE) * number / len(files))
-            if not context.blobs.exists(key):
+            try:
+                with context.blobs.reading(key) as blob, sink.open(member, packed=True) as copy:
+                    shutil.copyfileobj(blob, copy)
+            except FileNotFoundError:
                 raise UnavailableError(
-                    f"The file of {title} is missing from the server. Put blobs/{key} back from a backup."
-                )
-            archive.write(context.blobs.file(key), member)
+                    f"The file of {title} is missing from the server. Put {key} back from a backup."
+                ) from None
 
 
 def run_restore(context: Context, job: RunningJob) -> None:
-    waiting = FolderStore(scratch_folder(context, job.id))
+    waiting = FolderStore(work_folder(context, job.id))
     # An attempt that was interrupted may have come part of the way.
     discard_restored(context.database, job.project_id)
     shutil.rmtree(waiting.root, ignore_errors=True)
-    with context.blobs.file(job.options["upload"]).open("rb") as file, open_archive(file) as archive:
+    with (
+        context.blobs.borrowed(job.options["upload"]) as path,
+        path.open("rb") as file,
+        open_archive(file) as archive,
+    ):
         Restoration(context, job, archive, waiting).run()
 
 

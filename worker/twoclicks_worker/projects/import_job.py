@@ -2,19 +2,21 @@
 
 An import does all that can fail, or take long, without touching the project: it stores the images, and lists
 the changes in a file. One transaction then makes the classes and starts the job's journal. From there the job
-cannot be cancelled, and any later attempt goes on from the journal. So the project gets all or nothing,
-though no transaction is long enough to hold up a save.
+cannot be cancelled, and any later attempt, on any machine, goes on from the journal. So the project gets all
+or nothing, though no transaction is long enough to hold up a save.
 """
 
 import shutil
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, override
 
-from twoclicks_core.blobs import BlobStore, FolderStore, atomic_write, flush, flush_folder
+from sqlalchemy.orm import Session
+
+from twoclicks_core.blobs import BlobStore, FolderStore, StoreError, on_disk
 from twoclicks_core.examples import Example
 from twoclicks_core.intake import Stored, image_digest, store_image
 from twoclicks_core.tables import Job
@@ -23,31 +25,31 @@ from twoclicks_worker.projects.import_reading import Survey, name_of
 from twoclicks_worker.projects.import_writing import ROWS_A_WRITE, Batch, Entry
 from twoclicks_worker.projects.job_files import skipped_records
 from twoclicks_worker.projects.job_steps import track
-from twoclicks_worker.projects.leftovers import scratch_folder
+from twoclicks_worker.projects.leftovers import work_folder
 
 BYTES_A_WRITE = 2**20
+WAITING_BYTES = 2**30
+"""Of new images, on this machine's disk, before they are sent to S3."""
 PAUSE_SECONDS = 0.025
 """SQLite's waiting writers poll for the lock, so they need a gap to find it free."""
 _STORED_AT, _WRITING_FROM = 0.8, 0.85
-_FLUSHERS = 32
-_WRITING = "Adding to the project"
+_PLACING, _WRITING = "Putting the files in place", "Adding to the project"
 
 
 def run_preview(context: Context, job: RunningJob) -> None:
     def identify(example: Example) -> Stored:
-        return Stored(name_of(example), image_digest(example.path), None, *example.size)
+        return Stored(name_of(example), image_digest(on_disk(example.path)), None, *example.size)
 
     survey = Survey(context, job)
     for _ in survey.entries(track(job, "Comparing with the project", survey.examples, 0.1, 1), identify):
         pass
     result = survey.summary() | skipped_records(context, job, survey.skipped)
-    with context.database.write() as session:
-        job.finish(session, None, result)
+    job.commit(lambda session: job.finish(session, None, result))
 
 
 def run_import(context: Context, job: RunningJob) -> None:
     journal = job.journal or _prepare(context, job)
-    plan = scratch_folder(context, job.id) / journal["plan"]
+    plan = context.blobs.file(journal["plan"])
     size, new_ids = plan.stat().st_size, dict(journal["new_ids"])
     with plan.open("rb") as file:
         file.seek(journal["offset"])
@@ -57,7 +59,8 @@ def run_import(context: Context, job: RunningJob) -> None:
                 pass
             job.report(_WRITING, _WRITING_FROM + (1 - _WRITING_FROM) * file.tell() / size)
             time.sleep(PAUSE_SECONDS)
-    with context.database.write() as session:
+
+    def finish(session: Session) -> None:
         result = journal["result"]
         if options := job.options.get("export"):
             # The long worker looks for queued jobs by itself.
@@ -65,7 +68,11 @@ def run_import(context: Context, job: RunningJob) -> None:
             session.flush()
             result = result | {"export_job_id": export.id}
         job.finish(session, None, result)
-    shutil.rmtree(scratch_folder(context, job.id), ignore_errors=True)
+
+    job.commit(finish)
+    shutil.rmtree(work_folder(context, job.id), ignore_errors=True)
+    with suppress(StoreError):
+        context.blobs.delete_folder(f"scratch/{job.id}")
 
 
 def _prepare(context: Context, job: RunningJob) -> dict[str, Any]:
@@ -73,11 +80,16 @@ def _prepare(context: Context, job: RunningJob) -> dict[str, Any]:
     survey = Survey(context, job)
     survey.classes.check_room()
     # An attempt that was wrongly taken for dead may still be writing, so each has its own files.
-    attempt = scratch_folder(context, job.id) / uuid.uuid4().hex
-    blobs = _NewBlobs(attempt / "blobs", context.blobs)
+    attempt = uuid.uuid4().hex
+    blobs = _NewBlobs(work_folder(context, job.id) / attempt, context.blobs)
+
+    def store(example: Example) -> Stored:
+        blobs.make_room()
+        return store_image(blobs, name_of(example), on_disk(example.path))
+
     examples = track(job, "Storing images", survey.examples, 0.05, _STORED_AT)
-    with atomic_write(attempt / "plan.jsonl") as plan:
-        for entry in survey.entries(examples, lambda one: store_image(blobs, name_of(one), one.path)):
+    with context.blobs.writing(plan_key := f"scratch/{job.id}/{attempt}.jsonl") as plan:
+        for entry in survey.entries(examples, store):
             plan.write(entry.model_dump_json().encode() + b"\n")
     blobs.publish(job)
     result = survey.summary() | skipped_records(context, job, survey.skipped)
@@ -85,7 +97,7 @@ def _prepare(context: Context, job: RunningJob) -> dict[str, Any]:
         new_ids = survey.classes.create(session, job.project_id)
         for key, entry in zip(survey.classes.names, result["classes"], strict=True):
             entry["class_id"] = survey.classes.existing_id(key)
-        journal = {"plan": f"{attempt.name}/plan.jsonl", "offset": 0, "new_ids": new_ids, "result": result}
+        journal = {"plan": plan_key, "offset": 0, "new_ids": new_ids, "result": result}
         job.keep_journal(session, journal)
     return journal
 
@@ -119,33 +131,39 @@ def _write(
 
 
 class _NewBlobs(FolderStore):
-    """Kept apart from the service's until all are there, so that a cancelled import takes up no room."""
+    """Kept apart from the service's until all are there, so that a cancelled import takes up no room.
+
+    A store that is not on this machine gets them in parts, as the machine's disk may be the smaller.
+    """
 
     def __init__(self, root: Path, service: BlobStore) -> None:
         super().__init__(root)
-        self._service = service
+        self._service, self._is_near = service, isinstance(service, FolderStore)
+        self._waiting: set[str] = set()
+        self._bytes = 0
 
     @override
     def put(self, key: str, content: bytes | IO[bytes], *, durable: bool = True) -> None:
         # Flushed together, they take a fraction of the time.
         super().put(key, content, durable=False)
+        self._waiting.add(key)
+        self._bytes += 0 if self._is_near else self.file(key).stat().st_size
 
     @override
     def exists(self, key: str) -> bool:
-        return self._service.exists(key) or super().exists(key)
+        # To ask S3 about one file at a time takes longer than to check the file again.
+        return key in self._waiting or (self._is_near and self._service.exists(key))
+
+    def make_room(self) -> None:
+        if self._bytes > WAITING_BYTES:
+            for _ in self._service.take(self, self._hand_over()):
+                pass
 
     def publish(self, job: RunningJob) -> None:
-        keys = [
-            (folder / name).relative_to(self.root) for folder, _, names in self.root.walk() for name in names
-        ]
-        folders = {(self._service.root / key).parent for key in keys}
-        # A disk serves many waiting flushes with one write.
-        with ThreadPoolExecutor(_FLUSHERS) as pool:
-            flushed = pool.map(lambda key: flush(self.root / key), keys, buffersize=4 * _FLUSHERS)
-            for _ in track(job, "Flushing to disk", flushed, _STORED_AT, _WRITING_FROM, len(keys)):
-                pass
-            for folder in folders:
-                folder.mkdir(parents=True, exist_ok=True)
-            for key in keys:
-                (self.root / key).replace(self._service.root / key)
-            list(pool.map(flush_folder, folders))
+        keys = self._hand_over()
+        for _ in track(job, _PLACING, self._service.take(self, keys), _STORED_AT, _WRITING_FROM, len(keys)):
+            pass
+
+    def _hand_over(self) -> list[str]:
+        keys, self._waiting, self._bytes = list(self._waiting), set(), 0
+        return keys

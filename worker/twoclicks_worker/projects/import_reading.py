@@ -27,7 +27,7 @@ from twoclicks_worker.context import Context, RunningJob
 from twoclicks_worker.projects.import_classes import ClassMap
 from twoclicks_worker.projects.import_writing import ROWS_A_WRITE, Entry, labels_of, stored_rows
 from twoclicks_worker.projects.known_images import KnownImages
-from twoclicks_worker.projects.leftovers import scratch_folder
+from twoclicks_worker.projects.leftovers import work_folder
 
 _ONLY_FOLDERS = (
     "The folders' names were not taken as tags. If each folder is a class, import again with the format "
@@ -44,11 +44,11 @@ class Survey:
         self._replace = job.options.get("existing") == "replace"
         upload = StagedUpload(context.blobs, job.project_id, job.options["import_id"])
         job.report("Reading the files", 0)
-        self._root = upload.unpacked()
+        self._root = upload.unpacked(work_folder(context, job.id))
         self._known = KnownImages(context, job.project_id)
         self._notes: list[str] = []
         format = job.options.get("format")
-        with self._without_root(), _temporary_files_in(scratch_folder(context, job.id)):
+        with self._without_root(), _temporary_files_in(work_folder(context, job.id)):
             # Photos lie in folders for many reasons, so a person must say that these are classes.
             unconfirmed = job.kind == "import" and not (format or job.options.get("classes"))
             if unconfirmed and _only_folders_suggest_tags(Tree(self._root)):

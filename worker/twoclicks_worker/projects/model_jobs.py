@@ -33,22 +33,28 @@ def run_model_upload(context: Context, job: RunningJob) -> None:
     report: dict[str, Any] = {"images": None, "seconds": None, "curves": {}, "scores": [], "note": _UNSCORED}
     if not isinstance(model.info, ModelInfo):
         report["threshold"] = model.info.threshold
+    # The file holds its classes' ids, and is stored outside any transaction: so the classes come first.
     with context.database.write() as session:
         classes, notes = _match_classes(session, job.project_id, [*map(as_name, model.classes.values())])
-        columns = model.store(context.blobs, f"models/{uuid.uuid4().hex}.safetensors", classes)
+        job.attempt.update(session, progress=0.9)  # A job that was cancelled adds none.
+    columns = model.store(context.blobs, f"models/{uuid.uuid4().hex}.safetensors", classes)
+
+    def finish(session: Session) -> None:
         session.add(row := tables.Model(project_id=job.project_id, job_id=job.id, report=report, **columns))
         session.flush()
         job.finish(session, row.id, {"notes": notes})
+
+    job.commit(finish)
 
 
 def run_onnx(context: Context, job: RunningJob) -> None:
     from twoclicks_worker.pipeline.onnx_export import write_onnx
 
     with context.database.read() as session:
-        path = context.blobs.file(session.get_one(tables.Model, job.options["model_id"]).blob_key)
+        key = session.get_one(tables.Model, job.options["model_id"]).blob_key
     result: dict[str, Any] = {}
     with result_file(context, job, job.options["name"], result) as file:
-        result["notes"] = write_onnx(path, file, context.settings, _Steps(job))
+        result["notes"] = write_onnx(context.blobs.file(key), file, context.settings, _Steps(job))
 
 
 def _match_classes(session: Session, project_id: int, names: list[str]) -> tuple[dict[int, str], list[str]]:

@@ -17,7 +17,7 @@ from sqlalchemy.orm import Session
 from twoclicks_core import tables
 from twoclicks_core.archives import records
 from twoclicks_core.archives.reading import Archive, DamagedError, blaming
-from twoclicks_core.blobs import BlobStore, image_key
+from twoclicks_core.blobs import FolderStore, image_key
 from twoclicks_core.errors import InputError
 from twoclicks_core.images import decode, upright_size
 from twoclicks_core.label_store import class_uses, entry_columns, label_columns, map_classes
@@ -57,7 +57,7 @@ class _Image:
 class Restoration:
     """Images and models wait in `waiting`, so that a restore that fails leaves none of them behind."""
 
-    def __init__(self, context: Context, job: RunningJob, archive: Archive, waiting: BlobStore) -> None:
+    def __init__(self, context: Context, job: RunningJob, archive: Archive, waiting: FolderStore) -> None:
         self._context, self._job, self._archive, self._waiting = context, job, archive, waiting
         self._own = {"project_id": job.project_id}
         self._authors, self._classes, self._images = _Ids("user"), _Ids("class"), _Ids("image")
@@ -183,7 +183,7 @@ class Restoration:
         """Gives its size. Even if this server has the file, the archive must hold it too."""
         name, key = records.image_file(digest), image_key(digest)
         with self._archive.open_blob(name) as member:
-            self._waiting.put(key, member)
+            self._waiting.put(key, member, durable=False)
         self._files.add(key)
         with blaming(name), self._waiting.file(key).open("rb") as file:
             if hashlib.file_digest(file, "sha256").hexdigest() != digest:
@@ -275,13 +275,10 @@ class Restoration:
         return one.model_dump(mode="json") | ids
 
     def _publish(self) -> None:
-        blobs = self._context.blobs
-        for key in self._files:
+        for _ in self._context.blobs.take(self._waiting, list(self._files)):
             self._job.report("Putting the files in place", 0.95)
-            if not blobs.exists(key):
-                blobs.file(key).parent.mkdir(parents=True, exist_ok=True)
-                self._waiting.file(key).replace(blobs.file(key))
-        with self._context.database.write() as session:
+
+        def finish(session: Session) -> None:
             if self._runs:
                 run = session.get_one(tables.PseudoRun, max(self._runs.values()))
                 finished_at = run.finished_at
@@ -291,3 +288,5 @@ class Restoration:
             project.restoring, project.deleted_at = False, None
             result = {"images": self._shown, "models": len(self._models), "notes": [_NO_MEMBERS]}
             self._job.finish(session, None, result)
+
+        self._job.commit(finish)

@@ -61,22 +61,25 @@ def run_training(context: Context, job: RunningJob) -> None:
         report["threshold"] = model.info.threshold
     key = f"models/{uuid.uuid4().hex}.safetensors"
     context.blobs.put(key, model.to_bytes())
-    row = tables.Model(
-        project_id=job.project_id,
-        job_id=job.id,
-        task=recipe.task,
-        method=recipe.method.name,
-        preset=recipe.preset,
-        dense_crf=recipe.dense_crf,
-        detector=recipe.detector,
-        blob_key=key,
-        classes=[{"id": class_id, "name": name} for class_id, name in model.info.classes.items()],
-        report=report,
-    )
-    with context.database.write() as session:
+
+    def finish(session: Session) -> None:
+        row = tables.Model(
+            project_id=job.project_id,
+            job_id=job.id,
+            task=recipe.task,
+            method=recipe.method.name,
+            preset=recipe.preset,
+            dense_crf=recipe.dense_crf,
+            detector=recipe.detector,
+            blob_key=key,
+            classes=[{"id": class_id, "name": name} for class_id, name in model.info.classes.items()],
+            report=report,
+        )
         session.add(row)
         session.flush()
         job.finish(session, row.id)
+
+    job.commit(finish)
     remove_leftovers(context)
 
 
