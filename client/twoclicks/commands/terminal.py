@@ -1,7 +1,7 @@
-"""What the commands that need no server share: progress bars, and reading their options."""
+"""What the commands share: progress bars, encoders, and reading their options."""
 
 import sys
-from typing import Never
+from typing import TYPE_CHECKING, Never
 
 from tqdm import tqdm
 
@@ -10,9 +10,12 @@ from twoclicks_core.errors import InputError
 from twoclicks_core.labels import Kind
 from twoclicks_core.recipes import Method
 from twoclicks_core.settings import load_settings
-from twoclicks_worker.pipeline.encoders import Encoders
-from twoclicks_worker.vision.networks import Networks
+from twoclicks_core.upkeep.machine import LOOK_EVERY, trim_local_cache
+from twoclicks_worker.process import repeat
 from twoclicks_worker.vision.progress import Progress
+
+if TYPE_CHECKING:
+    from twoclicks_worker.pipeline.encoders import Encoders
 
 
 class Bars(Progress):
@@ -38,7 +41,12 @@ class Bars(Progress):
 
 
 def open_encoders(progress: Progress) -> Encoders:
+    # These bring in torch, which a backup has no use for.
+    from twoclicks_worker.pipeline.encoders import Encoders
+    from twoclicks_worker.vision.networks import Networks
+
     settings = load_settings()
+    repeat(lambda: trim_local_cache(settings, settings.cache), LOOK_EVERY.total_seconds())
     return Encoders(Networks(settings, progress), FolderStore(settings.cache))
 
 

@@ -1,0 +1,1 @@
+"""Backups that depend on neither the kind of database nor the kind of store."""

@@ -1,0 +1,86 @@
+"""Puts a backup into a service: checked first, then its files, then all its rows in one transaction."""
+
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from twoclicks_core.backups.files import ChecksumError, checksum_in, copy_file, for_each_file, stored_checksum
+from twoclicks_core.backups.folder import MANIFEST, BackupFolder, Manifest
+from twoclicks_core.backups.rows import REPLACED, Report, copy_rows, open_snapshot
+from twoclicks_core.backups.settling import settle
+from twoclicks_core.database import Database
+from twoclicks_core.errors import InputError, UnavailableError
+from twoclicks_core.settings import Settings
+from twoclicks_core.tables import Job, Project, User, now
+from twoclicks_core.upkeep.machine import snapshot_folder
+from twoclicks_core.upkeep.pairing import pair_anew, renew_pairing
+from twoclicks_core.workers import SILENCE
+
+
+class Backup:
+    def __init__(self, source: Path) -> None:
+        """Raises InputError unless `source` is a finished backup that this release can read."""
+        self._folder = BackupFolder(source)
+        if (manifest := self._folder.manifest()) is None:
+            raise InputError(
+                f"{source} has no {MANIFEST}, so it is not a backup, or one that was cut short. "
+                "Give a folder that `twoclicks backup` has finished."
+            )
+        self.manifest: Manifest = manifest
+        self._missing = set(manifest.missing)
+
+    def restore(self, settings: Settings, database: Database, report: Report, *, replace: bool) -> None:
+        with database.read() as session:
+            _check_target(session, replace)
+
+        def check(key: str) -> None:
+            self._folder.check(key, self._checksum(key))
+
+        def copy(key: str) -> None:
+            # One that is there already is read, so that a restore also mends a damaged store.
+            if stored_checksum(settings.blobs, key) != self._checksum(key):
+                try:
+                    copy_file(self._folder, settings.blobs, key, self._checksum(key))
+                except ChecksumError:
+                    raise self._folder.damaged(key) from None
+
+        with snapshot_folder(settings) as scratch:
+            self._folder.get_tables(self.manifest, scratch / "tables")
+            with open_snapshot(scratch / "tables") as snapshot:
+                with snapshot.write(patient=True) as session:
+                    settle(session)
+                self._for_each(snapshot, check, "Checking the backup", report)
+                self._for_each(snapshot, copy, "Copying images and models", report)
+                with snapshot.read() as source, database.write(patient=True) as session:
+                    _check_target(session, replace)
+                    for table in reversed(REPLACED):
+                        session.execute(table.delete())
+                    copy_rows(source.connection(), session.connection(), report)
+                    pair_anew(session)
+        renew_pairing(database, settings.blobs)
+
+    def _checksum(self, key: str) -> str | None:
+        return checksum_in(key) or self.manifest.checksums.get(key)
+
+    def _for_each(
+        self, snapshot: Database, action: Callable[[str], None], phase: str, report: Report
+    ) -> None:
+        deque(for_each_file(snapshot, lambda key: key in self._missing or action(key), phase, report), 0)
+
+
+def _check_target(session: Session, replace: bool) -> None:
+    projects, users = (session.scalar(select(func.count(table.id))) or 0 for table in (Project, User))
+    if not replace and (projects or users > 1):
+        raise InputError(
+            f"The service already has work (projects: {projects}, accounts: {users}), so nothing was "
+            "restored. Restore into a new service, or back this one up and then add --replace."
+        )
+    # It would go on to write rows under ids that have come to stand for something else.
+    running = select(Job.id).where(Job.state == "running", Job.heartbeat_at > now() - SILENCE)
+    if job_id := session.scalar(running.limit(1)):
+        raise UnavailableError(
+            f"Job {job_id} is running, so nothing was restored. Cancel it or let it end, then try again."
+        )

@@ -1,0 +1,1 @@
+"""Keeps caches within their cap, and collects the files that nothing uses."""
