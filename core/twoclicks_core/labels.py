@@ -25,6 +25,8 @@ Origin = Annotated[
         exclude_if=lambda origin: origin == "person",
     ),
 ]
+# Every list stops at its first wrong item, as a million errors would take gigabytes to describe.
+ClassIds = Annotated[list[int], Field(fail_fast=True)]
 
 MAX_PEOPLE = 32
 """How many people's boundaries one image can have."""
@@ -47,7 +49,7 @@ class Prompt(_Strict):
     """What a mask is made from: a box, clicks, or both."""
 
     box: Rectangle | None = None
-    clicks: list[Click] = Field(default=[], max_length=64)
+    clicks: list[Click] = Field(default=[], max_length=64, fail_fast=True)
     view: Rectangle | None = Field(
         default=None,
         exclude_if=lambda view: view is None,
@@ -68,7 +70,9 @@ class Prompt(_Strict):
 class Box(_Strict):
     class_id: int
     box: Rectangle
-    clicks: list[Click] = Field(default=[], max_length=64, exclude_if=lambda clicks: not clicks)
+    clicks: list[Click] = Field(
+        default=[], max_length=64, fail_fast=True, exclude_if=lambda clicks: not clicks
+    )
     origin: Origin = "person"
 
     @property
@@ -80,7 +84,7 @@ class Scribble(_Strict):
     """A stroke with round ends. Strokes are painted in order; `class_id` null is background."""
 
     class_id: int | None
-    points: list[tuple[float, float]] = Field(min_length=1, max_length=20_000)
+    points: list[tuple[float, float]] = Field(min_length=1, max_length=20_000, fail_fast=True)
     radius: float = Field(default=3, gt=0, le=2000)
     erase: bool = Field(default=False, exclude_if=lambda erase: not erase)
     """Takes away what earlier strokes painted, whatever their class."""
@@ -104,22 +108,22 @@ class DoneRegion(_Strict):
     """A rectangle in which every object of these classes has a box or a mask."""
 
     box: Rectangle
-    class_ids: list[int] | None = None
+    class_ids: ClassIds | None = None
 
 
 class Labels(_Strict):
-    boxes: list[Box] = Field(default=[], max_length=10_000)
-    scribbles: list[Scribble] = Field(default=[], max_length=10_000)
-    tags: list[int] = Field(default=[], max_length=1000)
-    masks: list[TrueMask] = Field(default=[], max_length=5000)
+    boxes: list[Box] = Field(default=[], max_length=10_000, fail_fast=True)
+    scribbles: list[Scribble] = Field(default=[], max_length=10_000, fail_fast=True)
+    tags: ClassIds = Field(default=[], max_length=1000)
+    masks: list[TrueMask] = Field(default=[], max_length=5000, fail_fast=True)
     boundaries: list[Boundaries] = Field(
-        default=[], max_length=MAX_PEOPLE, exclude_if=lambda drawn: not drawn
+        default=[], max_length=MAX_PEOPLE, fail_fast=True, exclude_if=lambda drawn: not drawn
     )
     done: bool = False
     """The kinds of label that the image has are complete. With no label at all: nothing here."""
-    done_class_ids: list[int] | None = None
+    done_class_ids: ClassIds | None = None
     """The classes that `done` speaks for. Left out, it is every class that the project has at the save."""
-    done_regions: list[DoneRegion] = Field(default=[], max_length=1000)
+    done_regions: list[DoneRegion] = Field(default=[], max_length=1000, fail_fast=True)
 
     @property
     def kinds(self) -> tuple[Kind, ...]:

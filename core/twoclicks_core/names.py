@@ -1,6 +1,7 @@
 """What a name may be, when two are the same, and the colours and number of a project's classes."""
 
 import colorsys
+import re
 import unicodedata
 from typing import Annotated
 
@@ -8,6 +9,7 @@ from pydantic import AfterValidator, StringConstraints
 
 MAX_NAME_LENGTH = 100
 MAX_CLASSES = 1000
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _FIRST_COLORS = (
     *("#ef4444", "#3b82f6", "#22c55e", "#f59e0b", "#a855f7"),
     *("#06b6d4", "#ec4899", "#a3e635", "#b45309", "#0f766e"),
@@ -28,9 +30,14 @@ Name = Annotated[
 Color = Annotated[str, StringConstraints(pattern="^#[0-9a-fA-F]{6}$", to_lower=True)]
 
 
+def storable(text: str) -> str:
+    """With U+FFFD for each NUL, which PostgreSQL refuses, and each lone surrogate, which UTF-8 lacks."""
+    return _NOT_TEXT.sub("\ufffd", text)
+
+
 def as_name(text: str) -> str:
     """The nearest `Name` to text from a file."""
-    words = "".join(max(character, " ") for character in text).split()
+    words = storable("".join(max(character, " ") for character in text)).split()
     return " ".join(words)[:MAX_NAME_LENGTH].strip() or "unnamed"
 
 

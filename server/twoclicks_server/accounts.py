@@ -3,12 +3,14 @@
 import hashlib
 import secrets
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from twoclicks_core.database import Database
@@ -20,6 +22,7 @@ LINK_LIFE: dict[LinkKind, timedelta] = {
     "setup": timedelta(days=7),
     "invitation": timedelta(days=7),
     "reset": timedelta(days=1),
+    "connect": timedelta(minutes=15),
 }
 _LAST_USED_STEP = timedelta(minutes=10)
 
@@ -29,7 +32,7 @@ _hashing = threading.BoundedSemaphore(2)  # Each hash takes 64 MB.
 _TOKEN_AND_USER = (
     select(User.id, User.name, User.is_admin, Token.id, Token.scope, Token.last_used_at)
     .join(Token)
-    .where(Token.digest == bindparam("digest"))
+    .where(Token.digest == bindparam("digest"), User.shut_out_at.is_(None))
 )
 
 
@@ -67,18 +70,22 @@ def password_matches(password_hash: str | None, password: str) -> bool:
 
 
 def set_password(
-    session: Session, user: User, password_hash: str, *, keep_token_id: int | None = None
+    session: Session, user: User, password_hash: str | None, *, keep_token_id: int | None = None
 ) -> None:
     """Also signs the user out of other browsers and voids their reset links. API tokens stay."""
     user.password_hash = password_hash
-    session.execute(
-        delete(Token).where(Token.user_id == user.id, Token.scope == "session", Token.id != keep_token_id)
-    )
+    sign_out_elsewhere(session, user.id, keep_token_id)
     void_reset_links(session, user.id)
 
 
+def sign_out_elsewhere(session: Session, user_id: int, keep_token_id: int | None) -> None:
+    session.execute(
+        delete(Token).where(Token.user_id == user_id, Token.scope == "session", Token.id != keep_token_id)
+    )
+
+
 def void_reset_links(session: Session, user_id: int) -> None:
-    session.execute(delete(Link).where(Link.kind == "reset", Link.user_id == user_id))
+    session.execute(delete(Link).where(Link.kind.in_(("reset", "connect")), Link.user_id == user_id))
 
 
 def find_user(session: Session, name: str) -> User | None:
@@ -91,12 +98,13 @@ def find_account(session: Session, user_id: int) -> User | None:
 
 
 def first_admin(session: Session) -> User | None:
-    return session.scalar(select(User).where(User.is_admin).order_by(User.id).limit(1))
+    admins = select(User).where(User.is_admin, User.shut_out_at.is_(None))
+    return session.scalar(admins.order_by(User.id).limit(1))
 
 
 def needs_setup(session: Session) -> bool:
     admin = first_admin(session)
-    return admin is None or admin.password_hash is None
+    return admin is None or not (admin.password_hash or admin.sso_subject)
 
 
 def issue_token(session: Session, user_id: int, scope: Scope, name: str = "") -> tuple[Token, str]:
@@ -113,8 +121,7 @@ def issue_token(session: Session, user_id: int, scope: Scope, name: str = "") ->
 
 
 def identify(database: Database, secret: str) -> Caller | None:
-    with database.read() as session:
-        row = session.execute(_TOKEN_AND_USER, {"digest": digest(secret)}).first()
+    row = database.first(_TOKEN_AND_USER, {"digest": digest(secret)})
     if row is None:
         return None
     user_id, name, is_admin, token_id, scope, last_used_at = row
@@ -123,9 +130,14 @@ def identify(database: Database, secret: str) -> Caller | None:
         return None
     # A write on every request would make each one wait for the disk and for other writers.
     if idle > _LAST_USED_STEP:
-        with database.write() as session:
+        # With the disk full, people can still read.
+        with suppress(OperationalError), database.write(shared=True) as session:
             session.execute(update(Token).where(Token.id == token_id).values(last_used_at=now()))
     return Caller(user_id, name, is_admin, token_id, scope)
+
+
+def link_secret(address: str) -> str:
+    return address.rpartition("/")[2]
 
 
 def issue_link(
@@ -148,7 +160,7 @@ def issue_link(
 
 
 def first_admin_link(database: Database, url: str) -> str | None:
-    """A link that makes the first admin, or None once they have a password."""
+    """A link that makes the first admin, or None once they can sign in."""
     with database.write() as session:
         return issue_link(session, url, "setup")[1] if needs_setup(session) else None
 

@@ -21,6 +21,8 @@ class User(Numbered):
     created_at: Mapped[datetime] = mapped_column(default=now)
     sso_subject: Mapped[str | None] = mapped_column(unique=True, index=True)
     """Who the OpenID Connect provider says this is: its issuer, a space and the subject."""
+    shut_out_at: Mapped[datetime | None]
+    """From then on the user cannot come in by any way. Their name stays on their work."""
 
 
 class Token(Numbered):
@@ -44,17 +46,18 @@ class Link(Numbered):
     digest: Mapped[str] = mapped_column(unique=True)
     kind: Mapped[LinkKind]
     user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
-    """Whose password a reset link sets, or who made an invitation."""
+    """Whose sign-in a reset or connect link sets, or who made an invitation."""
     project_id: Mapped[int | None] = mapped_column(ForeignKey("projects.id"))
     role: Mapped[Role | None]
     expires_at: Mapped[datetime]
 
 
 class SignInTry(Numbered):
-    """A password that was wrong, or is being checked. Kept here so that all servers count together."""
+    """A password or link that was wrong, or is being checked. Kept here so that all servers count it."""
 
     __tablename__ = "sign_in_tries"
 
     address: Mapped[str] = mapped_column(index=True)
-    name: Mapped[str]
+    target: Mapped[str]
+    """The SHA-256 of the name that was tried, as people type passwords there too."""
     at: Mapped[datetime] = mapped_column(default=now)

@@ -4,7 +4,9 @@ import { api } from "../lib/api.js";
 import { field, form, openDialog } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { messageOf } from "../lib/toast.js";
-import { button, linkButton, logo } from "../lib/widgets.js";
+import { watch } from "../lib/watch.js";
+import { button, linkButton, logo, notice } from "../lib/widgets.js";
+import { sso, startSso, takeSsoFailure } from "./sso.js";
 
 /** @import { Child } from "../lib/dom.js" */
 /** @import { User } from "../lib/types.js" */
@@ -29,6 +31,7 @@ export function signInPage(needsSetup) {
   return gate(
     "Sign in",
     "Welcome back to twoclicks.",
+    ssoChoice("Sign in with single sign-on", goToProvider()),
     signInForm(() => location.reload()),
     help,
   );
@@ -52,21 +55,27 @@ export async function joinPage(secret, user) {
   }
   /** @type {(action: string, fields?: Child) => HTMLElement} */
   const joinForm = (action, fields) =>
-    form(fields, h("button", { class: "button primary" }, action), async (values) => {
-      await api("POST", path, values);
-      restart();
-    });
+    form(
+      fields,
+      h("button", { class: fields ? passwordButton() : "button primary" }, action),
+      async (values) => {
+        await api("POST", path, values);
+        restart();
+      },
+    );
   const account = [
     nameField(link.user_name, link.kind === "reset"),
     newPasswordField("password", "Password"),
   ];
+  const bySso = ssoChoice("Use single sign-on", goToProvider(secret));
 
   if (link.kind === "setup") {
     const text = "Make the admin account to begin.";
-    return gate("Welcome to twoclicks", text, joinForm("Create account", account));
+    return gate("Welcome to twoclicks", text, bySso, joinForm("Create account", account));
   }
   if (link.kind === "reset") {
-    return gate("Choose a new password", "It replaces your old one.", joinForm("Set password", account));
+    const text = sso.offered ? "Either way replaces how you signed in before." : "It replaces your old one.";
+    return gate("Choose a new password", text, bySso, joinForm("Set password", account));
   }
   const [title, text] = [`Join ${link.project_name}`, `You are invited as ${link.role}.`];
   if (user) return gate(title, text, joinForm(`Join as ${user.name}`));
@@ -76,7 +85,8 @@ export async function joinPage(secret, user) {
       signInForm(() => location.reload()),
     );
   const known = button("I already have an account", signInFirst, { kind: "ghost" });
-  return gate(title, `${text} Choose a name and a password.`, joinForm("Create account", account), known);
+  const advice = sso.offered ? "" : " Choose a name and a password.";
+  return gate(title, text + advice, bySso, joinForm("Create account", account), known);
 }
 
 /** @type {Promise<void> | null} */
@@ -89,13 +99,24 @@ let pendingSignIn = null;
  */
 export function signInAgain(user) {
   pendingSignIn ??= new Promise((resolve) => {
+    const waiting = new AbortController();
     const signedIn = () => {
+      waiting.abort();
       dialog.close("signed in");
       pendingSignIn = null;
       resolve();
     };
+    // In another tab, as leaving this one would drop its uploads and forms.
+    const inAnotherTab = async () => {
+      const tab = window.open(await startSso(), "_blank");
+      if (!tab) throw new Error("The browser blocked the new tab. Allow pop-ups for this site.");
+      tab.opener = null;
+      const load = () => api("GET", "/api/auth/session");
+      watch(waiting.signal, 1000, load, (session) => session.user && signedIn());
+    };
     const content = [
       h("p", { class: "muted" }, "Your sign-in has lapsed. Your work is kept, and is sent once you sign in."),
+      ssoChoice("Sign in with single sign-on", inAnotherTab),
       signInForm(signedIn, user.name, button("Use another account", restart, { kind: "ghost" })),
     ];
     const dialog = openDialog("Sign in again", content, { closable: false });
@@ -140,13 +161,25 @@ function signInForm(signedIn, name, otherAction) {
       nameField(name, Boolean(name)),
       field("Password", h("input", { ...password, autofocus: Boolean(name) })),
     ],
-    [otherAction, h("button", { class: "button primary" }, "Sign in")].flat(2),
+    [otherAction, h("button", { class: passwordButton() }, "Sign in")].flat(2),
     async (values) => {
       await api("POST", "/api/auth/login", values);
       signedIn();
     },
   );
 }
+
+/** @type {(link?: string) => () => Promise<void>} */
+const goToProvider = (link) => async () => location.assign(await startSso(link));
+
+/** @type {(label: string, go: () => Promise<void>) => Child} */
+const ssoChoice = (label, go) =>
+  sso.offered && [
+    form(null, h("button", { class: "button primary" }, label), go),
+    h("p", { class: "muted small" }, "Or with a name and a password:"),
+  ];
+
+const passwordButton = () => (sso.offered ? "button" : "button primary");
 
 /** @type {(value: string | undefined, readonly: boolean) => HTMLElement} */
 const nameField = (value, readonly) =>
@@ -164,8 +197,9 @@ const nameField = (value, readonly) =>
   );
 
 /** @type {(title: string, text: Child, ...content: Child[]) => HTMLElement} */
-const gate = (title, text, ...content) =>
-  h(
+const gate = (title, text, ...content) => {
+  const failure = takeSsoFailure();
+  return h(
     "main",
     { class: "gate" },
     h(
@@ -173,6 +207,8 @@ const gate = (title, text, ...content) =>
       { class: "card stack" },
       logo(),
       h("div", {}, h("h1", {}, title), h("p", { class: "muted" }, text)),
+      failure && notice("danger", h("span", { role: "alert" }, failure)),
       ...content,
     ),
   );
+};

@@ -1,4 +1,4 @@
-"""Single sign-on, and a count of wrong passwords that all servers share."""
+"""Single sign-on, shutting people out, and a count of wrong passwords that all servers share."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,12 +9,13 @@ down_revision = "0005"
 
 def upgrade() -> None:
     op.add_column("users", sa.Column("sso_subject", sa.String(), nullable=True))
+    op.add_column("users", sa.Column("shut_out_at", sa.DateTime(), nullable=True))
     op.create_index("ix_users_sso_subject", "users", ["sso_subject"], unique=True)
     op.create_table(
         "sign_in_tries",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("address", sa.String(), nullable=False),
-        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("target", sa.String(), nullable=False),
         sa.Column("at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_sign_in_tries"),
         sqlite_autoincrement=True,

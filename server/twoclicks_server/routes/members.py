@@ -57,6 +57,8 @@ def set_role(
         membership = session.get(Membership, (project.id, user_id))
         if user is None or not (caller.is_admin or membership):
             raise _not_a_member(user_id)
+        if user.shut_out_at:
+            raise HTTPException(409, f"{user.name} is shut out. Let them in again on the System page first.")
         if user.is_admin and body.role != "admin":
             raise HTTPException(409, f"{user.name} is the server's admin, and so an admin of every project.")
         session.merge(Membership(project_id=project.id, user_id=user_id, role=body.role))
@@ -72,12 +74,7 @@ def remove_member(project: AdminProject, user_id: Id, database: DatabaseDep) -> 
         membership = session.get(Membership, (project.id, user_id))
         if membership is None:
             raise _not_a_member(user_id)
-        session.delete(membership)
-        _void_invitations(session, project.id, user_id)
-        for column in (Image.assignee_id, Image.leased_by_id):
-            session.execute(
-                update(Image).where(Image.project_id == project.id, column == user_id).values({column: None})
-            )
+        end_membership(session, membership)
 
 
 @router.post("/projects/{project_id}/invitations")
@@ -103,6 +100,16 @@ def list_invitations(project: AdminProject, database: DatabaseDep) -> list[Invit
 def revoke_invitation(invitation: AdminInvitation, database: DatabaseDep) -> None:
     with database.write() as session:
         session.execute(delete(Link).where(Link.id == invitation.id))
+
+
+def end_membership(session: Session, membership: Membership) -> None:
+    project_id, user_id = membership.project_id, membership.user_id
+    session.delete(membership)
+    _void_invitations(session, project_id, user_id)
+    for column in (Image.assignee_id, Image.leased_by_id):
+        session.execute(
+            update(Image).where(Image.project_id == project_id, column == user_id).values({column: None})
+        )
 
 
 def _void_invitations(session: Session, project_id: int, user_id: int) -> None:
