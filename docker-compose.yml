@@ -29,7 +29,7 @@ x-worker: &worker
     server:
       condition: service_healthy
   healthcheck:
-    test: [CMD, twoclicks, doctor, database, broker, storage]
+    test: [CMD, twoclicks, doctor, database, broker, workers]
     interval: 60s
     timeout: 30s
     start_period: 30s

@@ -50,8 +50,9 @@ def build_parser() -> argparse.ArgumentParser:
     restore.add_argument(
         "--replace", action="store_true", help="replace the projects and accounts that the service has"
     )
-    doctor = add("doctor", "doctor", "Check the database, broker, storage, weights and device.")
+    doctor = add("doctor", "doctor", "Check the database, broker, storage, workers, weights and device.")
     doctor.add_argument("parts", nargs="*", metavar="PART", help="check only these, such as database")
+    doctor.add_argument("--fetch", action="store_true", help="download any weights that are missing")
     for command in serve, token, adding, worker, backup, restore, doctor:
         command.add_argument(
             "--data", type=Path, metavar="DIR", help="the folder for projects, images and models"
