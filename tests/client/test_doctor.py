@@ -68,7 +68,7 @@ def test_each_broken_part_names_its_setting_and_no_password(team, check):
     assert all(text.startswith("FAILED") and "hunter2" not in text for text in said.values())
     assert "TWOCLICKS_DATABASE_URL" in said["database"]
     assert "TWOCLICKS_BROKER_URL" in said["broker"]
-    assert "no-such-bucket" in said["storage"]
+    assert "bucket does not exist" in said["storage"]
 
 
 def test_a_wrong_clock_is_found(team, check, tmp_path, monkeypatch):

@@ -124,6 +124,7 @@ class Redis(Server):
 class S3(Server):
     BUCKET = "twoclicks"
     _KEY, _SECRET = "twoclicks", "only-for-tests"
+    stop_signal = signal.SIGKILL  # It would wait five seconds for open connections.
 
     @property
     def environment(self):
