@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from twoclicks_core import schema
 from twoclicks_core.engines import WAIT_SECONDS, Purpose, open_engine
-from twoclicks_core.errors import UnavailableError
+from twoclicks_core.outages import DatabaseBusyError
 
 
 class Database:
@@ -48,7 +48,7 @@ class Database:
         """
         engine = self._engines["patient" if patient else "shared" if shared else "write"]
         if not self._turns.acquire(timeout=WAIT_SECONDS):
-            raise UnavailableError("The database is busy with a long change. Try again in a moment.")
+            raise DatabaseBusyError("The database is busy with a long change. Try again in a moment.")
         try:
             with Session(engine, expire_on_commit=False) as session, session.begin():
                 yield session

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, delete, select, true, update
 from sqlalchemy.orm import Session
 
 from twoclicks_core.examples import Example
+from twoclicks_core.image_keys import class_bits
 from twoclicks_core.labels import Labels
 from twoclicks_core.recipes import Recipe
 from twoclicks_core.selection import NOT_HELD_BACK, in_project
@@ -151,6 +152,7 @@ def label_columns(labels: Labels, done_at: datetime | None = None) -> dict[str, 
     return {
         "label_count": labels.count,
         "boundary_count": len(labels.boundaries),
+        "class_bits": class_bits(labels.class_ids),
         "label_summary": summarise(labels).model_dump_json(exclude_defaults=True),
         "awaiting_done": bool(labels.boxes or labels.tags) and not (labels.done or labels.done_regions),
         "labelled": not labels.is_empty,

@@ -25,9 +25,9 @@ from twoclicks_core.tables import (
     Project,
     Role,
 )
+from twoclicks_server.access import guard
 from twoclicks_server.accounts import Caller
 from twoclicks_server.schemas import MAX_ID
-from twoclicks_server.throttle import Throttle
 
 ROLES: tuple[Role, ...] = get_args(Role)
 """Each may do all that those before it may."""
@@ -57,17 +57,16 @@ async def _wake_background(request: Request, afterwards: BackgroundTasks) -> Non
 DatabaseDep = Annotated[Database, Depends(_part("database"))]
 BlobsDep = Annotated[BlobStore, Depends(_part("blobs"))]
 WorkersDep = Annotated[Workers, Depends(_part("workers"))]
-ThrottleDep = Annotated[Throttle, Depends(_part("throttle"))]
 PublicUrl = Annotated[str, Depends(_part("url"))]
 CurrentUser = Annotated[Caller, Depends(_caller)]
 MaybeUser = Annotated[Caller | None, Depends(_caller)]
-SERVER_ADMIN_ONLY = Depends(_server_admin)
+SERVER_ADMIN_ONLY = Depends(guard(_server_admin))
 WAKES_BACKGROUND = Depends(_wake_background)
 
 
 def locked[Row: Numbered](session: Session, row: Row) -> Row:
     """The same row as it is now, which no one else can change until the session commits."""
-    return session.get_one(type(row), row.id, with_for_update=True)
+    return session.get_one(type(row), row.id, with_for_update={"key_share": True})
 
 
 def role_in(session: Session, user: Caller, project_id: int) -> Role | None:
@@ -113,7 +112,7 @@ def _permitted(table: Any, noun: str, needed: Role, *, even_deleted: bool = Fals
         require_role("admin" if user.is_admin else found.role, needed)
         return found[0]
 
-    return Depends(load)
+    return Depends(guard(load))
 
 
 MemberProject = Annotated[Project, _permitted(Project, "project", "annotator")]

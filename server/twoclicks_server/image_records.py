@@ -3,28 +3,21 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, Field, model_validator
-from sqlalchemy import ColumnElement, and_, func, or_, select
+from pydantic import AfterValidator, Field
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from twoclicks_core.formats.folder_names import split_name
 from twoclicks_core.selection import in_project as in_project
 from twoclicks_core.tables import Image, ImageClass, ImageState, User
 from twoclicks_server.leases import lease_holder
-from twoclicks_server.schemas import Id, Input, Name, Output
+from twoclicks_server.schemas import Input, Name, Output
 
-Order = Literal["name", "useful", "doubt", "hardest"]
 Split = Annotated[Name, AfterValidator(split_name)]
 
 FINISHED = Image.state.in_(["done", "accepted"])
-ORDERS: dict[Order, tuple[Any, ...]] = {
-    "name": (Image.sort_key, Image.id),
-    "useful": (Image.usefulness.desc().nulls_last(), Image.sort_key, Image.id),
-    "doubt": (Image.doubt.desc().nulls_last(), Image.sort_key, Image.id),
-    "hardest": (Image.easiness.asc().nulls_last(), Image.sort_key, Image.id),
-}
 
 
 class Person(Output):
@@ -60,55 +53,14 @@ class ImageOut(Output):
 class Selection(Input):
     """Which of a project's images a job takes."""
 
-    states: list[ImageState] | None = Field(default=None, min_length=1, max_length=20)
+    states: list[ImageState] | None = Field(default=None, min_length=1, max_length=20, fail_fast=True)
     splits: list[Split | None] | None = Field(
-        default=None, min_length=1, max_length=100, description="Null among them stands for no split."
+        default=None,
+        min_length=1,
+        max_length=100,
+        fail_fast=True,
+        description="Null among them stands for no split.",
     )
-
-
-class ImageFilter(BaseModel):
-    state: ImageState | None = None
-    class_id: Id | None = None
-    split: Split | None = None
-    person_id: Id | None = Field(default=None, description="Labelled by this user, or assigned to them.")
-    folder: str | None = Field(default=None, max_length=500, description="In this folder, at any depth.")
-    name: str | None = Field(default=None, max_length=500, description="Any part of the name.")
-    doubtful: bool = Field(default=False, description="Only images whose labels the model thinks are wrong.")
-    pseudo_labelled: bool = Field(default=False, description="Only images that have a pseudo-label.")
-    deleted: bool = Field(default=False, description="The deleted images instead of the others.")
-    order: Order = "name"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_means_any(cls, values: dict[str, Any]) -> dict[str, Any]:
-        return {key: value for key, value in values.items() if value != ""}
-
-    def condition(self) -> ColumnElement[bool]:
-        conditions: list[ColumnElement[bool]] = [
-            Image.deleted_at.is_not(None) if self.deleted else Image.deleted_at.is_(None)
-        ]
-        if self.state:
-            conditions.append(Image.state == self.state)
-        if self.split:
-            conditions.append(Image.split == self.split)
-        if self.class_id is not None:
-            conditions.append(
-                Image.id.in_(select(ImageClass.image_id).where(ImageClass.class_id == self.class_id))
-            )
-        if self.person_id is not None:
-            conditions.append(
-                or_(Image.labelled_by_id == self.person_id, Image.assignee_id == self.person_id)
-            )
-        if self.folder:
-            prefix = f"{self.folder.strip('/')}/"
-            conditions.append(func.substr(Image.name, 1, len(prefix)) == prefix)
-        if self.name:
-            conditions.append(Image.name.icontains(self.name, autoescape=True))
-        if self.doubtful:
-            conditions.append(Image.doubt.is_not(None))
-        if self.pseudo_labelled:
-            conditions.append(Image.easiness.is_not(None))
-        return and_(*conditions)
 
 
 def describe_images(session: Session, images: Sequence[Image]) -> list[ImageOut]:

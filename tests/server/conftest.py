@@ -9,7 +9,6 @@ from tests.server.support import URL, FakeWorkers, Site
 from twoclicks_core.tables import Base, Numbered
 from twoclicks_server import accounts
 from twoclicks_server import app as app_module
-from twoclicks_server.throttle import Throttle
 
 
 @pytest.fixture(scope="session")
@@ -23,6 +22,7 @@ def shared_apps(tmp_path_factory):
             with pytest.MonkeyPatch.context() as patch:
                 patch.setattr(app_module, "Workers", FakeWorkers)
                 app = app_module.create_app(settings)
+            app.state.chores.clear()  # They would use the data while it is being swapped.
             app.state.database.close()
             empty = shutil.copytree(settings.data, tmp_path_factory.mktemp("empty"), dirs_exist_ok=True)
             apps[installation.name] = app, empty, clients.enter_context(TestClient(app, URL)).portal
@@ -42,7 +42,7 @@ def fresh_site(shared_apps, installation, monkeypatch):
         app.state.database.close()
     shutil.rmtree(app.state.settings.data)
     shutil.copytree(empty, app.state.settings.data)
-    app.state.workers, app.state.throttle = FakeWorkers(), Throttle()
+    app.state.workers = FakeWorkers()
     monkeypatch.setattr(accounts, "hasher", PasswordHasher.from_parameters(profiles.CHEAPEST))
     return Site(app, portal)
 

@@ -189,8 +189,11 @@ class Site:
 
     @property
     def context(self):
-        """That of a worker on this server's data."""
-        return Context(self.app.state.settings, self.database)
+        """That of a worker of this server. A team's shares no disk with it."""
+        settings = self.app.state.settings
+        if settings.storage.startswith("s3://"):
+            settings = settings.model_copy(update={"data": settings.data / "worker"})
+        return Context(settings, self.database)
 
     def work(self, job):
         """Run a queued job in this process, as a worker would, and give its record afterwards."""

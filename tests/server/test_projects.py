@@ -40,12 +40,12 @@ def test_the_sample_project_can_be_trained_at_once(site):
 def test_the_summary_says_how_long_preparing_will_take(site):
     ready, broken, *_ = site.add_images("a/b/1", "a/b/2", "a b/3", "4", "5", "6")
     site.change(Image, ready, prepared=True)
-    site.change(Image, broken, prepare_error="Out of memory")
+    site.change(Image, broken, prepared=True, prepare_error="Out of memory")
     assert ok(site.admin.get(f"{site.project}/summary"))["seconds_left"] is None
     with site.database.write() as session:
         session.add(Worker(name="background", queues=["background"], rate=2))
     summary = ok(site.admin.get(f"{site.project}/summary"))
-    assert [summary[key] for key in ("images", "prepared", "preparing", "seconds_left")] == [6, 1, 4, 2]
+    assert [summary[key] for key in ("images", "prepared", "preparing", "seconds_left")] == [6, 2, 4, 2]
     assert summary["folders"] == ["a", "a/b", "a b"]
 
 

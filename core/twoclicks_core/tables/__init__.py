@@ -12,7 +12,8 @@ from twoclicks_core.tables.base import (
     Scope,
     now,
 )
-from twoclicks_core.tables.jobs import Job, JobLog, JobPart, Model, Promotion, PseudoLabel, PseudoRun
+from twoclicks_core.tables.image_indexes import QUEUED
+from twoclicks_core.tables.jobs import Job, JobHelper, JobLog, JobPart, Model, Promotion, PseudoLabel, PseudoRun
 from twoclicks_core.tables.oversight import AuditEvent, Webhook, WebhookDelivery
 from twoclicks_core.tables.projects import (
     Comment,
@@ -29,6 +30,7 @@ from twoclicks_core.tables.upkeep import Chore, Pairing
 from twoclicks_core.tables.workers import Worker
 
 __all__ = [
+    "QUEUED",
     "AuditEvent",
     "Base",
     "Chore",
@@ -38,6 +40,7 @@ __all__ = [
     "ImageClass",
     "ImageState",
     "Job",
+    "JobHelper",
     "JobKind",
     "JobLog",
     "JobPart",

@@ -13,9 +13,11 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
+from twoclicks_core.names import storable
+
 Role = Literal["annotator", "reviewer", "admin"]
 Scope = Literal["session", "full", "predict"]
-LinkKind = Literal["setup", "invitation", "reset"]
+LinkKind = Literal["setup", "invitation", "reset", "connect"]
 ImageState = Literal["unlabelled", "started", "done", "skipped", "accepted", "returned"]
 JobKind = Literal[
     "training",
@@ -49,6 +51,20 @@ class UtcDateTime(TypeDecorator[datetime]):
         return value and value.replace(tzinfo=UTC)
 
 
+class Words(TypeDecorator[str]):
+    """Any text can be stored, and every database gives back the same."""
+
+    impl = String
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and storable(value)
+
+
+BY_CODE_POINT = Words().with_variant(Words(collation="C"), "postgresql")
+"""Text that sorts as in SQLite, whatever the language of the PostgreSQL server."""
+
+
 class Base(DeclarativeBase):
     metadata = MetaData(
         naming_convention={
@@ -59,6 +75,7 @@ class Base(DeclarativeBase):
         }
     )
     type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: Words,
         datetime: UtcDateTime,
         dict[str, Any]: JSON,
         list[dict[str, Any]]: JSON,

@@ -1,15 +1,17 @@
 """Projects, their images and what people drew on them."""
 
-import re
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, ForeignKey, Index, false
+from sqlalchemy import JSON, BigInteger, ForeignKey, false
 from sqlalchemy.engine.default import DefaultExecutionContext
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from twoclicks_core import image_keys
 from twoclicks_core.tables.accounts import User
 from twoclicks_core.tables.base import (
+    BY_CODE_POINT,
     Base,
     ImageState,
     Numbered,
@@ -18,9 +20,13 @@ from twoclicks_core.tables.base import (
 )
 
 
-def _sort_key(context: DefaultExecutionContext) -> str:
-    name: str = context.get_current_parameters()["name"]  # type: ignore[no-untyped-call]
-    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name.casefold())[:600]
+def _from_name(key: Callable[[str], str], **options: Any) -> Mapped[str]:
+    """A column that follows from the name, which never changes."""
+
+    def default(context: DefaultExecutionContext) -> str:
+        return key(context.get_current_parameters()["name"])  # type: ignore[no-untyped-call]
+
+    return mapped_column(BY_CODE_POINT, default=default, **options)
 
 
 class Project(Numbered):
@@ -66,8 +72,9 @@ class Image(Numbered):
     project_id: Mapped[int] = mapped_column(ForeignKey("projects.id"))
     name: Mapped[str]
     """With its folders: "a/b.jpg"."""
-    sort_key: Mapped[str] = mapped_column(default=_sort_key)
-    """Orders names as people do: "b2" before "B10"."""
+    sort_key: Mapped[str] = _from_name(image_keys.sort_key)
+    search_key: Mapped[str] = _from_name(image_keys.search_key, server_default="")
+    folder: Mapped[str] = _from_name(image_keys.folder_of, server_default="")
     digest: Mapped[str]
     original_digest: Mapped[str | None]
     """For a page of a file with several, that file's. The page's own pixels are under `digest`."""
@@ -87,6 +94,8 @@ class Image(Numbered):
     label_count: Mapped[int] = mapped_column(default=0)
     boundary_count: Mapped[int] = mapped_column(default=0, server_default="0")
     """How many of those labels are people's boundaries, which say nothing of classes."""
+    class_bits: Mapped[int] = mapped_column(BigInteger, default=0, server_default="0")
+    """`image_keys.class_bits` of their classes, before later merges."""
     awaiting_done: Mapped[bool] = mapped_column(default=False)
     """Has boxes or tags, and neither it nor any rectangle of it is done."""
     done_at: Mapped[datetime | None]
@@ -115,11 +124,6 @@ class Image(Numbered):
     doubt_note: Mapped[str | None]
     easiness: Mapped[float | None]
     """Of its current pseudo-label, if it has one."""
-
-
-Index("ix_images_digest", Image.project_id, Image.digest, unique=True)
-Index("ix_images_name", Image.project_id, Image.sort_key)
-Index("ix_images_prepared", Image.prepared)
 
 
 class ImageClass(Base):

@@ -40,7 +40,7 @@ Change = Callable[[Session, Image], bool]
 
 
 class Bulk(Input):
-    image_ids: list[Id] = Field(max_length=100_000)
+    image_ids: list[Id] = Field(max_length=100_000, fail_fast=True)
     action: Literal["tag", "untag", "done", "assign", "split", "delete", "restore"]
     class_id: Id | None = Field(default=None, description="For tag and untag.")
     user_id: Id | None = Field(default=None, description="For assign. Null takes the assignment away.")

@@ -4,12 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
-from sqlalchemy import func, select
 
 from twoclicks_core.blobs import StoreError, image_key
 from twoclicks_core.intake import set_deleted
 from twoclicks_core.pictures import NO_ORIGINAL, picture
-from twoclicks_core.tables import Image
 from twoclicks_server.deps import (
     WAKES_BACKGROUND,
     BlobsDep,
@@ -20,13 +18,9 @@ from twoclicks_server.deps import (
     locked,
 )
 from twoclicks_server.file_responses import CACHED, Download, JpegResponse, download, jpeg
-from twoclicks_server.image_records import (
-    ORDERS,
-    ImageFilter,
-    ImageOut,
-    describe_image,
-    describe_images,
-)
+from twoclicks_server.image_filters import ImageFilter
+from twoclicks_server.image_orders import read_page, read_side
+from twoclicks_server.image_records import ImageOut, describe_image, describe_images
 from twoclicks_server.schemas import Id, Output
 
 router = APIRouter(tags=["images"])
@@ -57,13 +51,10 @@ class Neighbours(Output):
 def list_images(
     project: MemberProject, query: Annotated[PageQuery, Query()], database: DatabaseDep
 ) -> ImagePage:
-    matching = (Image.project_id == project.id, query.condition())
-    page = (
-        select(Image).where(*matching).order_by(*ORDERS[query.order]).offset(query.offset).limit(query.limit)
-    )
     with database.read() as session:
-        total = session.execute(select(func.count(Image.id)).where(*matching)).scalar_one()
-        return ImagePage(total=total, items=describe_images(session, session.scalars(page).all()))
+        listed = query.condition(session, project.id)
+        images, total = read_page(session, listed, query.order, query.offset, query.limit)
+        return ImagePage(total=total, items=describe_images(session, images))
 
 
 @router.get("/images/{image_id}")
@@ -77,23 +68,17 @@ def get_neighbours(
     image: MemberImage, query: Annotated[NeighbourQuery, Query()], database: DatabaseDep
 ) -> Neighbours:
     """The images around this one in a list. It keeps its place even if it no longer fits the filter."""
-    place = func.row_number().over(order_by=ORDERS[query.order]).label("place")
-    listed = (
-        select(Image.id, place, func.count().over().label("total"))
-        .where(Image.project_id == image.project_id, query.condition() | (Image.id == image.id))
-        .subquery()
-    )
     with database.read() as session:
-        position, total = session.execute(
-            select(listed.c.place, listed.c.total).where(listed.c.id == image.id)
-        ).one()
-        near = listed.c.place.between(position - query.count, position + query.count)
-        rows = session.scalars(
-            select(Image).join(listed, listed.c.id == Image.id).where(near).order_by(listed.c.place)
-        )
-        records = describe_images(session, rows.all())
-    own = min(position - 1, query.count)
-    return Neighbours(previous=records[:own][::-1], next=records[own + 1 :], position=position, total=total)
+        listed = query.condition(session, image.project_id)
+        previous, before = read_side(session, listed, query.order, image, query.count, before=True)
+        following, after = read_side(session, listed, query.order, image, query.count, before=False)
+        records = describe_images(session, [*previous, *following])
+    return Neighbours(
+        previous=records[: len(previous)],
+        next=records[len(previous) :],
+        position=before + 1,
+        total=before + 1 + after,
+    )
 
 
 @router.get("/images/{image_id}/thumbnail", response_class=JpegResponse)

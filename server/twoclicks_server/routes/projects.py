@@ -44,7 +44,7 @@ class ProjectUpdate(Input):
 
 
 class ProjectCreate(ProjectUpdate):
-    classes: list[Name] = Field(default=[], max_length=MAX_CLASSES)
+    classes: list[Name] = Field(default=[], max_length=MAX_CLASSES, fail_fast=True)
 
 
 class ProjectOut(Output):
@@ -158,13 +158,10 @@ def _describe(session: Session, user: Caller, which: ColumnElement[bool]) -> lis
     classes = defaultdict(list)
     for row in session.scalars(select(LabelClass).join(Project).where(which).order_by(LabelClass.id)):
         classes[row.project_id].append(ClassOut.model_validate(row))
-    query = (
-        select(Project, func.count(Image.id), func.count(Image.id).filter(FINISHED), func.min(Image.id))
-        .outerjoin(Image, (Image.project_id == Project.id) & Image.deleted_at.is_(None))
-        .where(which)
-        .group_by(Project.id)
-        .order_by(Project.id.desc())
-    )
+    images = select(func.count()).where(Image.project_id == Project.id, Image.deleted_at.is_(None))
+    cover = images.with_only_columns(Image.id).order_by(Image.sort_key, Image.id).limit(1)
+    facts = (one.scalar_subquery() for one in (images, images.where(FINISHED), cover))
+    query = select(Project, *facts).where(which).order_by(Project.id.desc())
     return [
         ProjectOut(
             id=project.id,

@@ -5,9 +5,9 @@ from typing import Literal
 
 from fastapi import APIRouter, BackgroundTasks
 from pydantic import Field
-from sqlalchemy import case, or_, select
+from sqlalchemy import select
 
-from twoclicks_core.tables import Image, Membership, now
+from twoclicks_core.tables import Image, now
 from twoclicks_server.deps import (
     WAKES_BACKGROUND,
     CurrentUser,
@@ -17,8 +17,9 @@ from twoclicks_server.deps import (
     WorkersDep,
     locked,
 )
-from twoclicks_server.image_records import ORDERS, ImageOut, describe_image, describe_images, in_project
-from twoclicks_server.leases import free_for, release_lease, renew_lease, take_lease
+from twoclicks_server.image_records import ImageOut, describe_image, describe_images, in_project
+from twoclicks_server.leases import release_lease, renew_lease, take_lease
+from twoclicks_server.next_images import lock_next
 from twoclicks_server.schemas import Id, Input, Output
 
 router = APIRouter(tags=["queue"])
@@ -27,7 +28,7 @@ router = APIRouter(tags=["queue"])
 class QueueRequest(Input):
     order: Literal["useful", "name"] = "useful"
     count: int = Field(default=1, ge=1, le=3)
-    exclude: list[Id] = Field(default=[], max_length=10_000)
+    exclude: list[Id] = Field(default=[], max_length=10_000, fail_fast=True)
 
 
 class QueueOut(Output):
@@ -36,7 +37,10 @@ class QueueOut(Output):
 
 class Opening(Input):
     next: list[Id] = Field(
-        default=[], max_length=10, description="The images likely to be opened next, in order."
+        default=[],
+        max_length=10,
+        fail_fast=True,
+        description="The images likely to be opened next, in order.",
     )
 
 
@@ -46,33 +50,16 @@ def lease_next(
 ) -> QueueOut:
     """Lease images to the caller: their returned ones, their assigned ones, then any that no one else has."""
     body = body or QueueRequest()
-    members = select(Membership.user_id).where(Membership.project_id == project.id)
-    returned = Image.state == "returned"
-    waits_for_labeller = returned & Image.labelled_by_id.is_not(None) & Image.labelled_by_id.in_(members)
-    waits_for = case(
-        (Image.assignee_id.is_not(None), Image.assignee_id), (waits_for_labeller, Image.labelled_by_id)
-    )
-    # Images already leased to the caller come before new ones, so that asking again does not hoard them.
-    held = (Image.leased_by_id == user.id) & (Image.leased_until > now())
-    urgency = case((returned, 0), (Image.assignee_id == user.id, 1), (held, 2), else_=3)
-    query = (
-        select(Image)
-        .where(
-            in_project(project.id),
-            Image.state.in_(["unlabelled", "started", "returned"]),
-            Image.id.not_in(body.exclude),
-            or_(waits_for.is_(None), waits_for == user.id),
-            free_for(user.id),
-        )
-        .order_by(urgency, *ORDERS[body.order])
-        .limit(body.count)
-        .with_for_update(skip_locked=True)
-    )
-    with database.write() as session:
-        images = session.scalars(query).all()
-        for image in images:
-            take_lease(image, user.id)
-        return QueueOut(images=describe_images(session, images))
+
+    def lease(*, shared: bool) -> list[ImageOut]:
+        with database.write(shared=shared) as session:
+            images = lock_next(session, project.id, user.id, body.order, body.count, body.exclude)
+            for image in images:
+                take_lease(image, user.id)
+            return describe_images(session, images)
+
+    # The last images may only have been passed over for a moment. With no other writer, none is.
+    return QueueOut(images=lease(shared=True) or lease(shared=False))
 
 
 @router.post("/images/{image_id}/open", dependencies=[WAKES_BACKGROUND])
@@ -86,10 +73,12 @@ def open_image(
 ) -> ImageOut:
     """Take or renew the lease, unless another holds it, and have this image and the next prepared first."""
     upcoming = body.next if body else []
-    with database.write() as session:
-        image, opened_at = locked(session, image), now()
-        others = select(Image).where(in_project(image.project_id), Image.id.in_(upcoming)).with_for_update()
-        for other in session.scalars(others).all():
+    wanted = (Image.id == image.id) | (in_project(image.project_id) & Image.id.in_(upcoming))
+    query = select(Image).where(Image.id.in_([image.id, *upcoming]), wanted).order_by(Image.id)
+    with database.write(shared=True) as session:
+        others = {row.id: row for row in session.scalars(query.with_for_update(key_share=True))}
+        image, opened_at = others.pop(image.id), now()
+        for other in others.values():
             # Workers take the most recently wanted image first.
             other.wanted_at = opened_at - timedelta(milliseconds=1 + upcoming.index(other.id))
             renew_lease(other, user.id)
@@ -102,14 +91,14 @@ def open_image(
 
 @router.post("/images/{image_id}/release", status_code=204)
 def release_image(image: MemberImage, user: CurrentUser, database: DatabaseDep) -> None:
-    with database.write() as session:
+    with database.write(shared=True) as session:
         release_lease(locked(session, image), user.id)
 
 
 @router.post("/images/{image_id}/skip")
 def skip_image(image: MemberImage, user: CurrentUser, database: DatabaseDep) -> ImageOut:
     """Take an image that is not finished out of the queue. Its labels stay, and a save brings it back."""
-    with database.write() as session:
+    with database.write(shared=True) as session:
         image = locked(session, image)
         if image.state in ("unlabelled", "started", "returned"):
             image.state = "skipped"

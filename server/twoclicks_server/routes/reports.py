@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from twoclicks_core.label_store import project_classes
 from twoclicks_core.tables import Image, ImageClass, ImageState, LabelRevision, Membership, User, Worker
+from twoclicks_core.tables.workers import UNPREPARED
 from twoclicks_core.workers import is_alive
 from twoclicks_server.deps import DatabaseDep, MemberProject
 from twoclicks_server.image_records import FINISHED, in_project
@@ -62,29 +63,28 @@ class Dashboard(Output):
 
 @router.get("/summary")
 def get_summary(project: MemberProject, database: DatabaseDep) -> Summary:
-    waiting = ~Image.prepared & Image.prepare_error.is_(None)
-    counts = select(
-        func.count().filter(Image.labelled),
-        func.count().filter(Image.awaiting_done),
-        func.count().filter(Image.prepared),
-        func.count().filter(waiting),
-    ).where(in_project(project.id))
-    splits = select(Image.split).where(in_project(project.id)).distinct().order_by(Image.split)
+    kinds = (Image.state, Image.split, Image.labelled, Image.awaiting_done)
+    counts = select(*kinds, func.count().label("images")).where(in_project(project.id)).group_by(*kinds)
+    unprepared = select(func.count()).where(Image.project_id == project.id, UNPREPARED)
     with database.read() as session:
-        states = _states(session, project.id)
-        labelled, awaiting_done, prepared, preparing = session.execute(counts).one()
+        groups, preparing = session.execute(counts).all(), session.execute(unprepared).scalar_one()
         rate = sum(worker.rate or 0 for worker in session.scalars(select(Worker)) if is_alive(worker))
-        return Summary(
-            images=sum(states.values()),
-            states=states,
-            labelled=labelled,
-            awaiting_done=awaiting_done,
-            prepared=prepared,
-            preparing=preparing,
-            seconds_left=preparing / rate if preparing and rate else None,
-            folders=_folders(session, project.id),
-            splits=[split for split in session.scalars(splits) if split],
-        )
+        folders = _folders(session, project.id)
+    images = sum(group.images for group in groups)
+    return Summary(
+        images=images,
+        states={
+            state: sum(group.images for group in groups if group.state == state)
+            for state in get_args(ImageState)
+        },
+        labelled=sum(group.images for group in groups if group.labelled),
+        awaiting_done=sum(group.images for group in groups if group.awaiting_done),
+        prepared=images - preparing,
+        preparing=preparing,
+        seconds_left=preparing / rate if preparing and rate else None,
+        folders=folders,
+        splits=sorted({group.split for group in groups if group.split}),
+    )
 
 
 @router.get("/dashboard")
@@ -113,8 +113,8 @@ def _states(session: Session, project_id: int) -> dict[ImageState, int]:
 
 def _folders(session: Session, project_id: int) -> list[str]:
     """Each folder that holds an image at any depth."""
-    names = session.scalars(select(Image.name).where(in_project(project_id), Image.name.contains("/")))
-    deepest = {name.rpartition("/")[0] for name in names}
+    held = session.scalars(select(Image.folder).where(in_project(project_id), Image.folder > "").distinct())
+    deepest = {folder.removesuffix("/") for folder in held}
     folders = deepest | {str(parent) for folder in deepest for parent in PurePosixPath(folder).parents[:-1]}
     return sorted(folders, key=lambda folder: folder.casefold().split("/"))
 
