@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sqlalchemy.exc import DBAPIError
 
-from twoclicks.commands.service import load_service_settings, open_database
+from twoclicks.commands.opening import load_service_settings, open_database
 from twoclicks.commands.terminal import Bars
 from twoclicks_core.audit import record_command
 from twoclicks_core.backups.folder import MANIFEST

@@ -15,6 +15,7 @@ from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError, UnavailableError
 from twoclicks_core.settings import Settings
 from twoclicks_core.tables import Job, Project, User, now
+from twoclicks_core.upkeep.collection import review_trash
 from twoclicks_core.upkeep.machine import snapshot_folder
 from twoclicks_core.upkeep.pairing import pair_anew, renew_pairing
 from twoclicks_core.workers import SILENCE
@@ -60,7 +61,8 @@ class Backup:
                         session.execute(table.delete())
                     copy_rows(source.connection(), session.connection(), report)
                     pair_anew(session)
-        renew_pairing(database, settings.blobs)
+        # A file that was found present may have been collected before its row was there.
+        review_trash(database, settings.blobs, renew_pairing(database, settings.blobs))
 
     def _checksum(self, key: str) -> str | None:
         return checksum_in(key) or self.manifest.checksums.get(key)

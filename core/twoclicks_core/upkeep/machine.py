@@ -23,7 +23,7 @@ def tidy_machine(settings: Settings) -> None:
     """Cheap to call often."""
     trim_local_cache(settings, settings.data / "copies")
     if (settings.data / "snapshot").exists():
-        with suppress(UnavailableError), snapshot_folder(settings):
+        with suppress(UnavailableError), snapshot_folder(settings, wait=0):
             pass
 
 
@@ -50,11 +50,11 @@ def trim_local_cache(settings: Settings, folder: Path) -> None:
 
 
 @contextmanager
-def snapshot_folder(settings: Settings) -> Iterator[Path]:
+def snapshot_folder(settings: Settings, wait: float = 5) -> Iterator[Path]:
     """An empty folder for one backup or restore at a time. What a killed one left there goes."""
     folder = settings.data / "snapshot"
     try:
-        lock = FileLock(settings.data / "snapshot.lock").acquire(timeout=2)
+        lock = FileLock(settings.data / "snapshot.lock").acquire(timeout=wait)
     except Timeout:
         raise UnavailableError(
             f"Another backup or restore is using {settings.data}. Wait until it has ended."
