@@ -11,6 +11,8 @@ class Tasks(Protocol):
     INTERACTIVE: Mapping[str, Callable[..., dict[str, Any]]]
     """Each is called as `task(context, **kwargs)`."""
     JOBS: Mapping[str, Callable[[Context, RunningJob], None]]
+    SHARED: Mapping[str, Callable[..., Any]]
+    """The tasks that jobs give to `sharing.spread`, by their own names."""
 
     def warm_up(self, context: Context) -> None:
         """Load the models that interactive calls need."""

@@ -27,6 +27,10 @@ JOBS = {
     "model_upload": _later("model_jobs", "run_model_upload"),
     "onnx": _later("model_jobs", "run_onnx"),
 }
+SHARED = {
+    "prepare_predicting": _later("prediction_job", "prepare_predicting"),
+    "prepare_labelling": _later("pseudo_label_job", "prepare_labelling"),
+}
 background_step = _later("background", "background_step")
 
 

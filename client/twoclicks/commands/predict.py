@@ -14,7 +14,8 @@ from twoclicks_core.images import SUFFIXES
 from twoclicks_core.reply_forms import Form, check_form
 from twoclicks_worker.pipeline import tasks
 from twoclicks_worker.pipeline.outputs import Wanted
-from twoclicks_worker.pipeline.predicting import Source, predict_all, with_pages
+from twoclicks_worker.pipeline.predicting import Source, predict_all
+from twoclicks_worker.pipeline.prediction_files import with_pages
 
 
 def predict(

@@ -1,9 +1,9 @@
 """Jobs, and what they make."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
-from sqlalchemy import JSON, ForeignKey
+from sqlalchemy import JSON, ForeignKey, String
 from sqlalchemy.orm import Mapped, mapped_column
 
 from twoclicks_core.tables.base import Base, JobKind, JobState, Numbered, now
@@ -27,6 +27,12 @@ class Job(Numbered):
     journal: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
     """How far it has come with changes that take many transactions. With one, it can only go forward."""
     attempts: Mapped[int] = mapped_column(default=0)
+    interruptions: Mapped[int] = mapped_column(default=0, server_default="0")
+    """The attempts that count towards giving up. One that a stopping worker hands back does not."""
+    worker: Mapped[str | None]
+    """The name of the worker that started its last attempt."""
+    share: Mapped[dict[str, Any] | None] = mapped_column(JSON(none_as_null=True))
+    """What helpers need to know, while it has parts for them."""
     heartbeat_at: Mapped[datetime | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
@@ -41,12 +47,31 @@ class JobLog(Numbered):
     text: Mapped[str]
 
 
+class JobHelper(Numbered):
+    """A worker's process that works on parts of another worker's job."""
+
+    __tablename__ = "job_helpers"
+
+    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), index=True)
+    worker: Mapped[str]
+    state: Mapped[Literal["helping", "leaving", "failed"]] = mapped_column(String, default="helping")
+    """A failed row stays only if the helper finished no part, so that its worker does not try again."""
+    finished_parts: Mapped[int] = mapped_column(default=0)
+    heartbeat_at: Mapped[datetime] = mapped_column(default=now)
+
+
 class JobPart(Numbered):
-    """A share of a job's images, which any worker may take."""
+    """The items from `start` to before `stop`, until the job's own process has their results."""
 
     __tablename__ = "job_parts"
 
     job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), index=True)
+    start: Mapped[int]
+    stop: Mapped[int]
+    state: Mapped[Literal["open", "returned", "taken", "done"]] = mapped_column(String, default="open")
+    """What a failed helper has returned is for the job's own process alone."""
+    helper_id: Mapped[int | None]
+    """Who took it. None is the job's own process."""
 
 
 class Model(Numbered):

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import cache, partial
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, HTTPException, Query
-from fastapi.responses import FileResponse
+from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -17,8 +17,9 @@ from twoclicks_core.jobs import cancel
 from twoclicks_core.label_store import project_problems
 from twoclicks_core.recipes import Recipe, choose_recipe
 from twoclicks_core.staged_uploads import DOWNLOAD_LIFE
-from twoclicks_core.tables import Job, JobKind, JobLog, JobState, Role
-from twoclicks_core.workers import alive_queues
+from twoclicks_core.tables import Job, JobKind, JobLog, JobState, Role, now
+from twoclicks_core.workers import SILENCE, alive_names
+from twoclicks_server import file_responses
 from twoclicks_server.deps import (
     AdminProject,
     BlobsDep,
@@ -30,6 +31,7 @@ from twoclicks_server.deps import (
     require_role,
     role_in,
 )
+from twoclicks_server.file_responses import Download
 from twoclicks_server.schemas import Input, Output
 
 router = APIRouter(tags=["jobs"])
@@ -37,10 +39,6 @@ router = APIRouter(tags=["jobs"])
 MAX_QUEUED = 10
 JOBS_LISTED = 100
 _REVIEWERS_KINDS: tuple[JobKind, ...] = ("preview", "import", "export", "predictions")
-
-
-class Download(FileResponse):
-    media_type = "application/octet-stream"
 
 
 class RecipeOptions(Input):
@@ -140,19 +138,22 @@ def get_job_log(job: MemberJob, database: DatabaseDep) -> list[LogLine]:
 
 
 @router.get("/jobs/{job_id}/download", response_class=Download)
-def download(job: MemberJob, user: CurrentUser, database: DatabaseDep, blobs: BlobsDep) -> Download:
+def download(
+    request: Request, job: MemberJob, user: CurrentUser, database: DatabaseDep, blobs: BlobsDep
+) -> Download:
     """The file that the job made, for those who may start such a job."""
     with database.read() as session:
         require_role(role_in(session, user, job.project_id), _least_role(job))
     if job.state != "done":
         raise HTTPException(409, f"Job {job.id} is {job.state}. Only a job that is done has a file.")
     file = (job.result or {}).get("file")
-    if file is None or not blobs.exists(file["key"]):
+    reply = file_responses.download(request, blobs, file["key"], file["name"]) if file else None
+    if reply is None:
         raise HTTPException(
             404,
             f"Job {job.id} has no file. Files are kept for {DOWNLOAD_LIFE.days} days: start the job again.",
         )
-    return Download(blobs.file(file["key"]), media_type=Download.media_type, filename=file["name"])
+    return reply
 
 
 @router.post("/jobs/{job_id}/cancel")
@@ -208,18 +209,28 @@ def queue_job(
 
 def describe_jobs(session: Session, jobs: Iterable[Job]) -> list[JobOut]:
     records = []
+    workers = cache(partial(alive_names, session, "long"))
     for job in jobs:
         records.append(record := JobOut.model_validate(job))
-        record.cancellable = job.state in ("queued", "running") and job.journal is None
-    if unfinished := [record for record in records if record.state in ("queued", "running")]:
-        no_worker = "long" not in alive_queues(session)
-        busy = session.scalar(select(Job.id).where(Job.state == "running").limit(1))
-        for record in unfinished:
-            if no_worker:
-                record.waiting = (
-                    "No worker is alive to run this job. It goes on when one starts: "
-                    "if none does, restart `twoclicks serve` and read its output."
-                )
-            elif busy and record.state == "queued":
-                record.waiting = "Waiting for another job to finish."
+        if job.state in ("queued", "running"):
+            record.cancellable = job.journal is None
+            record.waiting = _why_waiting(session, job, workers())
     return records
+
+
+def _why_waiting(session: Session, job: Job, workers: set[str]) -> str | None:
+    is_silent = job.heartbeat_at is not None and now() - job.heartbeat_at > SILENCE
+    if job.state == "running" and not is_silent:
+        return None
+    if not workers:
+        return (
+            "No worker is alive to run this job. It goes on when one starts: "
+            "if none does, read the output of `twoclicks serve` or `twoclicks worker`."
+        )
+    if job.state == "running":
+        return "Its worker has stopped answering. Unless that comes back, the job starts again on another."
+    # A worker that only helps with a job leaves it for a queued one.
+    busy = session.scalars(select(Job.worker).where(Job.state == "running"))
+    free = len(workers - set(busy))
+    ahead = select(func.count()).where(Job.state == "queued", Job.id < job.id)
+    return "Waiting for another job to finish." if session.execute(ahead).scalar_one() >= free else None

@@ -9,6 +9,7 @@ from sqlalchemy import func, select
 from twoclicks_core import jobs, tables
 from twoclicks_core.blobs import atomic_write
 from twoclicks_core.masks import Mask, Rle
+from twoclicks_core.outages import write_patiently
 from twoclicks_core.pseudo_labels import current_run
 from twoclicks_worker.context import RunningJob
 from twoclicks_worker.pipeline.phases import CLASSIFYING, LABELLING, PREPARING, REFINING
@@ -57,13 +58,18 @@ def stored(context):
 @pytest.fixture
 def label(context, monkeypatch):
     def run(attempt, easiness, before_the_last=lambda: None):
-        def stand_in(encoders, examples, *_, checkpoint):
-            for example in examples:
-                if example is examples[-1]:
+        def add_rows(database, change, **options):
+            if change.func is pseudo_label_job._add_rows:
+                if len(change.args[1]) < pseudo_label_job.ROWS_A_WRITE:
                     before_the_last()
-                yield example, PseudoLabel(INDICES, 0 * INDICES, INDICES == 0, easiness)
+                # As if the acknowledgement was lost.
+                write_patiently(database, change, **options)
+            return write_patiently(database, change, **options)
 
-        monkeypatch.setattr(pseudo_label_job, "pseudo_label", stand_in)
+        made = PseudoLabel(INDICES, 0 * INDICES, INDICES == 0, easiness)
+        monkeypatch.setattr(pseudo_label_job, "write_patiently", add_rows)
+        monkeypatch.setattr(pseudo_label_job, "train_completer", lambda *_, **__: None)
+        monkeypatch.setattr(pseudo_label_job, "label_example", lambda *_: made)
         pseudo_label_job.run_pseudo_labels(context, RunningJob(context.database, attempt))
 
     return run

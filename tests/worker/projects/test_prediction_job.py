@@ -15,12 +15,14 @@ from sqlalchemy import update
 
 from tests.support.commands import run
 from tests.support.orientations import stored_turned
-from twoclicks_core import jobs, tables
+from twoclicks_core import job_parts, jobs, tables
 from twoclicks_core.batch_uploads import BatchUpload
 from twoclicks_core.blobs import image_key
 from twoclicks_core.errors import InputError
 from twoclicks_core.reply_forms import FORMS
+from twoclicks_worker import sharing
 from twoclicks_worker.context import RunningJob
+from twoclicks_worker.job_process import perform
 from twoclicks_worker.pipeline.boundaries.outputs import LineOutput
 from twoclicks_worker.pipeline.model import Model, ModelInfo
 from twoclicks_worker.pipeline.outputs import Wanted
@@ -78,7 +80,8 @@ def model(context, monkeypatch):
         session.add(tables.Job(project_id=1, state="done"))
         session.flush()
         names = {"task": "semantic", "method": "auto", "preset": "fast", "blob_key": "model"}
-        session.add(tables.Model(project_id=1, job_id=1, classes=[], report={}, **names))
+        classes = [{"id": class_id, "name": name} for class_id, name in CLASSES.items()]
+        session.add(tables.Model(project_id=1, job_id=1, classes=classes, report={}, **names))
         session.get_one(tables.LabelClass, 3).color = "#00ff00"
     return context.blobs.file("model")
 
@@ -146,7 +149,34 @@ def test_an_upload_gives_every_page_under_a_safe_name_and_is_not_kept(context):
     found = {name: len(json.loads(content)["masks"]) for name, content in files.items() if "/" in name}
     assert found == {"x/scan.json": 2, "x/scan_page2.json": 0, "x/scan-4.json": 2, "y/_con.json": 2}
     assert [line.split(":")[0] for line in result["skipped"]] == ["x/bad.tif"]
-    assert not staged.folder.exists()
+    assert staged.expires_at is None
+
+
+def test_a_helper_gives_the_same_zip_and_leaves_an_image_that_it_has_no_memory_for(context, monkeypatch):
+    photos = {f"{number}/é.png": encoded() if number % 3 else b"text" for number in range(9)}
+    alone = run_job(context, "polygons", upload_id=upload(context, photos).id)
+    see, results, seen = Model.predict_with_sureness, sharing._Owner.results, []
+
+    def see_three(*arguments, **options):
+        seen.append(arguments)
+        if len(seen) > 3:
+            raise MemoryError
+        return see(*arguments, **options)
+
+    def help_first(*arguments):
+        with context.database.write() as session:
+            helper = job_parts.join(session, "small")
+        with monkeypatch.context() as patch:
+            patch.setattr(Model, "predict_with_sureness", see_three)
+            perform(context, "twoclicks_worker.tasks", helper)
+        with context.database.read() as session:
+            assert job_parts.finished(session, helper.attempt, 0)
+        return results(*arguments)
+
+    monkeypatch.setattr(sharing._Owner, "results", help_first)
+    result, files = run_job(context, "polygons", upload_id=upload(context, photos).id)
+    assert len(seen) > 3
+    assert (result["skipped"], list(files.items())) == (alone[0]["skipped"], list(alone[1].items()))
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,15 @@
 """Completes an image's pseudo-label with a model that was trained on the same labels."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from pydantic import BaseModel
 from torch import Tensor
 
 from twoclicks_core.examples import Example
@@ -14,24 +18,62 @@ from twoclicks_core.recipes import Method
 from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.guesses import stroke_masks
 from twoclicks_worker.pipeline.labelling import RULED_OUT, class_prior
+from twoclicks_worker.pipeline.model import Model, ModelInfo
+from twoclicks_worker.pipeline.model_file import (
+    encode_model,
+    encoder_network,
+    open_model,
+    prefixed,
+    take_prefixed,
+)
 from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.pipeline.pseudo_labels import PseudoLabel
-from twoclicks_worker.pipeline.training import Trained
 from twoclicks_worker.vision.geometry import PATCH, Size, filled_box, resize_indices
-from twoclicks_worker.vision.label_uncertainty import doubt
+from twoclicks_worker.vision.label_uncertainty import Spread, doubt
+from twoclicks_worker.vision.networks import TOKEN_WIDTHS
 
 LIKELY, POSSIBLE = 0.75, 0.25
+_SPREAD = "spread."
+
+
+class _CompleterInfo(BaseModel):
+    model: ModelInfo
+    easiness: Mapping[str, float]
 
 
 class Completer:
-    def __init__(self, encoders: Encoders, trained: Trained, method: Method) -> None:
-        self._encoders, self._trained, self._method = encoders, trained, method
-        self._model = trained.model
-        self._class_ids = list(trained.model.info.classes)
+    def __init__(
+        self,
+        encoders: Encoders,
+        method: Method,
+        model: Model,
+        spread: Spread | None,
+        easiness: Mapping[str, float],
+    ) -> None:
+        """The last three are what its training gave."""
+        self._encoders, self._method = encoders, method
+        self._model, self._spread, self._easiness = model, spread, easiness
+        self._class_ids = list(model.info.classes)
+
+    @classmethod
+    def load(cls, path: Path, encoders: Encoders, method: Method) -> Self:
+        device, spread = encoders.networks.device, None
+        with open_model(path) as (text, tensors):
+            info = _CompleterInfo.model_validate_json(text)
+            if weights := take_prefixed(_SPREAD, tensors):
+                width = TOKEN_WIDTHS[encoder_network(info.model.encoder)]
+                spread = Spread(width, len(info.model.classes) + 1).to(device)
+                spread.load_state_dict(weights)
+            return cls(encoders, method, Model.build(info.model, tensors, device), spread, info.easiness)
+
+    def to_bytes(self) -> bytes:
+        spread = {} if self._spread is None else prefixed(_SPREAD, self._spread.state_dict())
+        info = _CompleterInfo(model=self._model.info, easiness=self._easiness)
+        return encode_model(info, self._model.tensors | spread)
 
     def complete(self, example: Example, photo: Photo, drawn: PseudoLabel) -> PseudoLabel:
         """`drawn` has the example's boxes and true masks."""
-        if self._trained.spread is not None and example.labels.boxes:
+        if self._spread is not None and example.labels.boxes:
             return self._trim_boxes(example, photo, drawn)
         if not example.has_unplaced_classes:
             return drawn
@@ -58,7 +100,7 @@ class Completer:
             # What runs all along the frame is more often the scene, such as a bird's sky, than the object.
             frame = np.concatenate([believed[[0, -1]].ravel(), believed[:, [0, -1]].ravel()])
             easiness *= float((frame == 0).mean())
-        easiness = self._trained.easiness.get(example.name, easiness)
+        easiness = self._easiness.get(example.name, easiness)
         return PseudoLabel(believed, drawn.instances, unsure & (drawn.indices == 0), easiness)
 
     def _believe(self, photo: Photo, prior: np.ndarray) -> tuple[NDArray[np.uint16], Tensor]:
@@ -69,7 +111,7 @@ class Completer:
 
     def _trim_boxes(self, example: Example, photo: Photo, drawn: PseudoLabel) -> PseudoLabel:
         """Each filled box keeps the pixels that the model gives to a class with a box over them."""
-        assert self._trained.spread is not None
+        assert self._spread is not None
         believed, _ = self._believe(photo, class_prior(example, self._class_ids))
         indices = np.where(drawn.instances > 0, np.uint16(0), drawn.indices)
         for box in example.labels.boxes:
@@ -86,7 +128,7 @@ class Completer:
             x0, y0, x1, y1 = (side // PATCH for side in corners)
             values = doubt(
                 self._model.head.classifier,
-                self._trained.spread,
+                self._spread,
                 torch.tensor(tile, device=self._model.head.device),
             )
             doubts[y0:y1, x0:x1] = values.view(y1 - y0, x1 - x0, -1).cpu()

@@ -1,35 +1,32 @@
 """Predicts one photo, or many into a folder or zip, whatever the model's task."""
 
 import json
-import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from shutil import copyfileobj
 from typing import TYPE_CHECKING
 
+from twoclicks_core.blobs import Blob
 from twoclicks_core.errors import InputError
 from twoclicks_core.formats.sinks import Sink
-from twoclicks_core.formats.voc import encode_classes
-from twoclicks_core.images import pages
+from twoclicks_core.outages import is_disk_full
 from twoclicks_core.pictures import decoding_turn
 from twoclicks_core.reply_forms import FORMS
-from twoclicks_core.spreadsheets import Row, write_table
+from twoclicks_core.spreadsheets import Row
 from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.model import Model
 from twoclicks_worker.pipeline.outputs import Content, MaskOutput, Output, Wanted
 from twoclicks_worker.pipeline.photo import Photo
+from twoclicks_worker.pipeline.prediction_files import PREDICTING, Prediction, Tally, write_predictions
 from twoclicks_worker.vision.progress import Progress
 
 if TYPE_CHECKING:
     from twoclicks_worker.pipeline.boundaries.model import BoundaryModel
 
-PREDICTING = "Predicting"
-TABLE = "areas.csv"
-_COLUMNS = "image", "width", "height", "class", "area", "share", "count", "confidence", "error"
+NO_MEMORY = "There is not enough memory for this image. Scale it down, or close other programs."
 
 _turns = threading.Semaphore(8)
 
@@ -40,15 +37,8 @@ class Source:
     """With its folders, as its owner knows it: "a/b.jpg"."""
     stem: str
     """The path of its results, without their ending."""
-    path: Path
+    path: Path | Blob
     digest: str | None = None
-
-
-@dataclass
-class Tally:
-    images: int = 0
-    skipped: list[str] = field(default_factory=list)
-    """The name and cause of each image that could not be read."""
 
 
 @contextmanager
@@ -67,14 +57,24 @@ def predicted(
             yield LineOutput(photo, classes, wanted, lines, wanted.threshold or model.info.threshold)
 
 
-def with_pages(files: Iterable[tuple[str, Path]]) -> Iterator[tuple[str, Path]]:
-    """The name and path of each image in these files."""
-    for name, path in files:
-        try:
-            yield from pages(name, path)
-        except InputError, OSError:
-            # It fails again in its turn, and is reported with the others.
-            yield name, path
+def predict_source(
+    model: Model | BoundaryModel, encoders: Encoders, wanted: Wanted, source: Source, *, table: bool
+) -> Prediction:
+    """A bad image gives its error, so that it costs no other."""
+    try:
+        with predicted(model, encoders, Photo(source.path, source.digest), wanted, keep=False) as output:
+            name = source.stem + FORMS[wanted.format]
+            files = [(folder + name, _as_bytes(content)) for folder, content in output.files()]
+            return Prediction(source.name, files, list(_rows(source.name, output)) if table else [])
+    except InputError as error:
+        cause = str(error)
+    except OSError as error:
+        if is_disk_full(error):
+            raise
+        cause = f"The file cannot be read ({error.strerror}). Check it and try again."
+    except MemoryError:
+        cause = NO_MEMORY
+    return Prediction(source.name, error=cause)
 
 
 def predict_all(
@@ -87,44 +87,8 @@ def predict_all(
     *,
     table: bool,
 ) -> Tally:
-    """Writes each image's files as they are made, and with `table` the CSV. A bad image costs no other."""
-
-    def attempt(source: Source) -> tuple[list[tuple[str, Content]], list[Row]] | str:
-        """Its files and rows, or why it has none."""
-        try:
-            photo = Photo(source.path, source.digest)
-            with predicted(model, encoders, photo, wanted, keep=False) as output:
-                return list(output.files()), list(_rows(source.name, output)) if table else []
-        except InputError as error:
-            return str(error)
-        except OSError as error:
-            return f"The file cannot be read ({error.strerror}). Check it and try again."
-        except MemoryError:
-            return "There is not enough memory for this image. Scale it down, or close other programs."
-
-    def write_files() -> Iterator[Row]:
-        for source, made in zip(sources, progress.map(PREDICTING, attempt, sources), strict=True):
-            if isinstance(made, str):
-                tally.skipped.append(f"{source.name}: {made}")
-                progress.log(tally.skipped[-1])
-                yield source.name, *[None] * (len(_COLUMNS) - 2), made
-                continue
-            for folder, content in made[0]:
-                sink.put(f"{folder}{source.stem}{FORMS[wanted.format]}", _as_bytes(content))
-            tally.images += 1
-            yield from made[1]
-
-    tally = Tally()
-    if model.info.classes:
-        sink.put("classes.txt", encode_classes(model.info.classes.values()))
-    # A zip takes one file at a time, so the table waits on disk.
-    with tempfile.TemporaryFile() as rows:
-        write_table(rows, chain([_COLUMNS], write_files()))
-        if table:
-            rows.seek(0)
-            with sink.open(TABLE) as file:
-                copyfileobj(rows, file)
-    return tally
+    made = progress.map(PREDICTING, partial(predict_source, model, encoders, wanted, table=table), sources)
+    return write_predictions(made, model.info.classes.values(), sink, progress, table=table)
 
 
 def _rows(name: str, output: Output) -> Iterator[Row]:
