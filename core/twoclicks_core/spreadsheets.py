@@ -4,10 +4,11 @@ import csv
 import re
 import unicodedata
 from collections.abc import Iterable
+from datetime import datetime
 from io import TextIOWrapper
 from typing import IO
 
-Row = Iterable[str | int | float | None]
+Row = Iterable[str | int | float | datetime | None]
 
 # These start a formula or an error code. An apostrophe gets another, so that readers can always drop one.
 _ACTIVE = r"\s*[=+\-@#']|[\t\r\n]"

@@ -5,6 +5,7 @@ import { fill } from "./lib/dom.js";
 import { messageOf } from "./lib/toast.js";
 import { button, emptyState, linkButton } from "./lib/widgets.js";
 import { accountPage } from "./pages/account.js";
+import { auditPage } from "./pages/audit.js";
 import { classesPage } from "./pages/classes.js";
 import { dashboardPage } from "./pages/dashboard.js";
 import { doubtsPage } from "./pages/doubts.js";
@@ -18,6 +19,7 @@ import { pseudoLabelsPage } from "./pages/pseudo-labels.js";
 import { settingsPage } from "./pages/settings.js";
 import { joinPage, signInPage } from "./pages/sign-in.js";
 import { systemPage } from "./pages/system.js";
+import { webhooksPage } from "./pages/webhooks.js";
 import { createShell } from "./shell.js";
 
 /** @import { Child } from "./lib/dom.js" */
@@ -33,7 +35,13 @@ import { createShell } from "./shell.js";
 /** @typedef {Visit & {project: Project}} ProjectVisit */
 
 /** @type {Record<string, (visit: Visit) => Promise<Child>>} */
-const PAGES = { "/": projectsPage, "/account": accountPage, "/system": systemPage };
+const PAGES = {
+  "/": projectsPage,
+  "/account": accountPage,
+  "/system": systemPage,
+  "/webhooks": webhooksPage,
+  "/audit": auditPage,
+};
 /** @type {Record<string, (visit: ProjectVisit) => Promise<Child>>} */
 const PROJECT_PAGES = {
   "": imagesPage,
@@ -45,6 +53,7 @@ const PROJECT_PAGES = {
   "/dashboard": dashboardPage,
   "/classes": classesPage,
   "/members": membersPage,
+  "/audit": auditPage,
   "/settings": settingsPage,
 };
 

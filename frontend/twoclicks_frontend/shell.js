@@ -82,10 +82,15 @@ function navigation(user, path, project) {
       link(`${base}/dashboard`, "chart", "Dashboard"),
       link(`${base}/classes`, "tag", "Classes"),
       link(`${base}/members`, "people", "Members"),
+      may(project, "manage") && link(`${base}/audit`, "list", "Activity"),
       may(project, "manage") && link(`${base}/settings`, "settings", "Settings"),
     ],
     h("div", { class: "grow" }),
-    user.is_admin && link("/system", "server", "System"),
+    user.is_admin && [
+      link("/system", "server", "System"),
+      link("/webhooks", "link", "Webhooks"),
+      link("/audit", "list", "Audit trail"),
+    ],
     link("/account", avatar(user.name), user.name),
     h("button", { class: "nav-item", onclick: signOut }, icon("logout"), h("span", {}, "Sign out")),
   ];

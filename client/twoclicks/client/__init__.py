@@ -3,6 +3,7 @@
 from twoclicks.client.api import Client
 from twoclicks.client.dataset_records import ExportReport, ImportReport
 from twoclicks.client.errors import ApiError, ConflictError, JobError
+from twoclicks.client.oversight_records import AuditEvent, Delivery, Webhook
 from twoclicks.client.records import (
     BoundaryPrediction,
     Image,
@@ -24,12 +25,14 @@ from twoclicks_core.masks import Mask
 
 __all__ = [
     "ApiError",
+    "AuditEvent",
     "Boundaries",
     "BoundaryPrediction",
     "Box",
     "Click",
     "Client",
     "ConflictError",
+    "Delivery",
     "DoneRegion",
     "ExportReport",
     "Image",
@@ -51,4 +54,5 @@ __all__ = [
     "Scribble",
     "TrueMask",
     "Upload",
+    "Webhook",
 ]

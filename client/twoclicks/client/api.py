@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from twoclicks.client.connection import FilePath, given
 from twoclicks.client.datasets import Datasets
+from twoclicks.client.oversight import Oversight
 from twoclicks.client.records import (
     BoundaryPrediction,
     Image,
@@ -41,7 +42,7 @@ PAGE_SIZE = 1000
 PROMPTS_A_REQUEST = 256
 
 
-class Client(Datasets, Transfers, Results):
+class Client(Datasets, Transfers, Results, Oversight):
     """Talks to one service. A refusal raises ApiError. Use it in a `with` block, or call `close`."""
 
     # Projects and classes

@@ -1,6 +1,8 @@
 """What every part of the client does: make requests, wait for jobs and fetch their files."""
 
 import os
+import random
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +19,7 @@ from twoclicks_core.errors import InputError
 
 FilePath = str | PathLike[str]
 POLL_SECONDS = 0.25
+_POSTS_SAFE_TO_REPEAT = re.compile(r".*/(predict|masks|images|known|bulk|boundaries|promote|cancel)")
 
 
 def check_is_no_folder(path: FilePath) -> None:
@@ -34,8 +37,21 @@ def sendable(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
 
 
+def _asked_wait(response: httpx.Response) -> float | None:
+    """The seconds after which the server wants the request again, if sending it twice can do no harm."""
+    request, seconds = response.request, response.headers.get("Retry-After", "")
+    # A 503 can follow a commit whose acknowledgement was lost. A 429 always comes before any change.
+    is_harmless = request.method != "POST" or _POSTS_SAFE_TO_REPEAT.fullmatch(request.url.path)
+    if seconds.isdecimal() and (response.status_code == 429 or (response.status_code == 503 and is_harmless)):
+        # Callers that were refused together should not all come back together.
+        return max(float(seconds), 1) * random.uniform(1, 1.25)
+    return None
+
+
 class Connection:
-    def __init__(self, url: str, token: str, *, timeout: float = 180) -> None:
+    def __init__(self, url: str, token: str, *, timeout: float = 180, patience: float = 90) -> None:
+        """`patience` is how many seconds a request may spend waiting, when a busy server asks it to."""
+        self._patience = patience
         self._http = httpx.Client(
             base_url=f"{url.rstrip('/')}/api/",
             headers={"Authorization": f"Bearer {token.strip()}".strip()},
@@ -84,20 +100,26 @@ class Connection:
         """Write the file that a job made. It appears only once it is whole."""
         self._save(f"jobs/{job_id:d}/download", path)
 
-    def _save(self, route: str, path: FilePath) -> None:
+    def _save(self, route: str, path: FilePath, **options: Any) -> None:
         check_is_no_folder(path)
-        with self._send("GET", route) as response, atomic_write(Path(path)) as file:
+        with self._send("GET", route, **options) as response, atomic_write(Path(path)) as file:
             file.writelines(response.iter_bytes())
 
     @contextmanager
     def _send(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
         """A reply that is no refusal, with its body still to be read."""
+        waited = 0.0
         try:
-            with self._http.stream(method, path, **options) as response:
-                if not response.is_success:
+            while True:
+                with self._http.stream(method, path, **options) as response:
+                    if response.is_success:
+                        yield response
+                        return
                     response.read()
+                wait = _asked_wait(response)
+                if wait is None or (waited := waited + wait) > self._patience:
                     raise read_error(response)
-                yield response
+                time.sleep(wait)
         except httpx.TransportError as error:
             raise ApiError(
                 f"No reply came from {self._http.base_url} ({error}). "

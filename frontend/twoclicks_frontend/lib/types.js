@@ -176,7 +176,10 @@
 /** @typedef {Choice & {tasks: string[], kinds: string[]}} Method */
 /** @typedef {{tasks: Task[], presets: Choice[], detectors: Choice[], methods: Method[]}} Recipes */
 /** @typedef {{workers_alive: Record<string, boolean>, note: string | null, problem: string | null}} Status */
-/** @typedef {{name: string, queues: string[], device: string, note: string | null, problem: string | null, alive: boolean, seen_at: string}} WorkerRecord */
-/** @typedef {{version: string, workers: WorkerRecord[], queues: {name: string, waiting: number}[], jobs: Job[]}} System */
+/** @typedef {{name: string, queues: string[], device: string, note: string | null, problem: string | null, alive: boolean, job_id: number | null, seen_at: string}} WorkerRecord */
+/** @typedef {{version: string, workers: WorkerRecord[], queues: {name: string, waiting: number | null}[], broker_problem: string | null, jobs: Job[]}} System */
+/** @typedef {{id: number, at: string, user_name: string | null, action: string, text: string, project_name: string | null, address: string, request_id: string | null}} AuditEvent */
+/** @typedef {{id: number, type: string, job_id: number | null, attempts: number, delivered: boolean, outcome: string | null, due_at: string | null, created_at: string}} Delivery */
+/** @typedef {{id: number, url: string, project_name: string | null, last_delivery: Delivery | null}} Webhook */
 
 export {};

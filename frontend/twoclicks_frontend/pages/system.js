@@ -1,12 +1,13 @@
 import { api } from "../lib/api.js";
-import { openDialog } from "../lib/dialog.js";
 import { fill, h } from "../lib/dom.js";
-import { capitalised, dotted, moment, number, percent } from "../lib/format.js";
+import { capitalised, count, dotted, moment, number, percent } from "../lib/format.js";
 import { watch } from "../lib/watch.js";
-import { badge, button, card, copyable, notice, pageHeader, person, table } from "../lib/widgets.js";
+import { badge, card, notice, pageHeader, table } from "../lib/widgets.js";
+import { accountsCard } from "./accounts-card.js";
 import { JOB_KINDS, jobBadge, jobLink } from "./jobs.js";
 
-/** @import { Project, System, User, WorkerRecord } from "../lib/types.js" */
+/** @import { Project, System, WorkerRecord } from "../lib/types.js" */
+/** @import { Account } from "./accounts-card.js" */
 
 const JOBS_SHOWN = 15;
 /** @type {Record<string, string>} */
@@ -17,30 +18,43 @@ const QUEUE_WORK = {
 };
 
 /** @param {import("../router.js").Visit} visit */
-export async function systemPage({ user, signal }) {
+export async function systemPage({ user, signal, reload }) {
   const load = () => api("GET", "/api/system");
-  /** @type {[System, User[], Project[]]} */
+  /** @type {[System, Account[], Project[]]} */
   const [first, users, projects] = await Promise.all([
     load(),
     api("GET", "/api/users"),
     api("GET", "/api/projects"),
   ]);
-  const [workers, queues, jobs] = [h("div"), h("div"), h("div")];
+  const workers = h("div", { class: "worker-list", tabindex: 0, role: "group", "aria-label": "Workers" });
+  const workerCount = h("span", { class: "muted" });
+  const [queues, jobs] = [h("div", { class: "stack" }), h("div")];
 
   /** @param {System} system */
   function draw(system) {
+    const alive = system.workers.filter((one) => one.alive);
+    const stopped = system.workers.length - alive.length;
+    const machines = new Set(alive.map(machineOf)).size;
+    const running = alive.length > 0 && `${number(alive.length)} running on ${count(machines, "machine")}`;
+    fill(workerCount, dotted(running, stopped > 0 && `${number(stopped)} stopped`));
+    const workerRows = system.workers.toSorted(troubleFirst).map(workerRow);
     fill(
       workers,
-      system.workers.length > 0
-        ? table(["Worker", "Queues", "Device", "State"], system.workers.map(workerRow))
-        : notice("warning", "No worker has reported. They start with twoclicks serve: look at its terminal."),
+      workerRows.length > 0
+        ? table(["Machine", "Queue", "Device", "State"], workerRows)
+        : notice("warning", "No worker has reported. They start with twoclicks serve or twoclicks worker."),
     );
     const queueRows = system.queues.map(({ name, waiting }) => [
       capitalised(name),
       QUEUE_WORK[name],
-      number(waiting),
+      number(alive.filter((one) => one.queues.includes(name)).length),
+      waiting === null ? "–" : number(waiting),
     ]);
-    fill(queues, table(["Queue", "Work", "Waiting"], queueRows));
+    fill(
+      queues,
+      system.broker_problem && notice("danger", system.broker_problem),
+      table(["Queue", "Work", "Workers", "Waiting"], queueRows),
+    );
     const jobRows = system.jobs
       .slice(0, JOBS_SHOWN)
       .map((job) => [
@@ -50,7 +64,7 @@ export async function systemPage({ user, signal }) {
           projects.find(({ id }) => id === job.project_id)?.name ??
             (job.kind === "restore" ? "From an archive" : "Deleted project"),
         ),
-        JOB_KINDS[job.kind].name,
+        dotted(JOB_KINDS[job.kind].name, `job ${job.id}`),
         jobBadge(job),
         job.state === "running" ? dotted(job.phase, percent(job.progress)) : (job.error ?? job.waiting),
         h("span", { class: "nowrap" }, moment(job.created_at)),
@@ -71,43 +85,38 @@ export async function systemPage({ user, signal }) {
   });
   watch(signal, 3000, () => load().then(steady), draw);
 
-  const userRows = users.map((one) => [
-    person(one.name),
-    one.is_admin ? "Server admin" : "By project",
-    one.id !== user.id &&
-      button("Reset password", () => showResetLink(one), {
-        kind: "ghost small",
-        "aria-label": `Reset password of ${one.name}`,
-      }),
-  ]);
   return h(
     "div",
     { class: "screen" },
     pageHeader("System", `twoclicks ${first.version}`),
-    card("Workers", null, workers),
+    card("Workers", workerCount, workers),
     card("Queues", null, queues),
     card("Latest jobs", null, jobs),
-    card("Accounts", null, table(["Name", "Access", ""], userRows)),
+    accountsCard(users, user, reload),
   );
 }
 
+/** @param {WorkerRecord} worker Its name is QUEUE@HOST.FOLDER.NUMBER. */
+const machineOf = ({ name }) => name.replace(/^[^@]*@|\.\w+\.\d+$/g, "");
+
+/** @type {(one: WorkerRecord, other: WorkerRecord) => number} */
+function troubleFirst(one, other) {
+  /** @param {WorkerRecord} worker */
+  const rank = ({ alive, problem }) => (alive ? (problem ? 0 : 2) : 1);
+  return rank(one) - rank(other) || machineOf(one).localeCompare(machineOf(other), "en", { numeric: true });
+}
+
 /** @param {WorkerRecord} worker */
-function workerRow({ name, queues, device, note, problem, alive, seen_at: seenAt }) {
+function workerRow(worker) {
+  const { name, queues, device, note, problem, alive, job_id: jobId, seen_at: seenAt } = worker;
   const state = alive
     ? badge(problem ? "Problem" : "Running", problem ? "danger" : "success")
     : badge("Stopped", "danger");
-  const detail = alive ? (problem ?? note) : `Last seen ${moment(seenAt)}`;
+  const detail = alive ? (problem ?? note ?? (jobId && `Job ${jobId}`)) : `Last seen ${moment(seenAt)}`;
   return [
-    name,
+    h("span", { title: name }, machineOf(worker)),
     queues.join(", "),
     device || "–",
     h("span", { class: "row" }, state, h("span", { class: "muted" }, detail)),
   ];
-}
-
-/** @param {User} user */
-async function showResetLink({ id, name }) {
-  const { url } = await api("POST", `/api/users/${id}/reset-link`);
-  const text = `Send this link to ${name}. It works once, and lets whoever has it choose the account's password.`;
-  openDialog("Password reset link", [h("p", { class: "muted" }, text), copyable(url, "link")]);
 }

@@ -1,0 +1,1 @@
+"""What an admin's tools see of the service: request ids and logs, health and metrics."""
