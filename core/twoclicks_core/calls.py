@@ -1,138 +1,149 @@
 """Sends work to the workers, by name."""
 
+import logging
 import threading
 import time
-import uuid
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from queue import Empty, SimpleQueue
+from contextlib import suppress
+from queue import Empty
 from typing import Any
 
-from kombu.connection import Connection
-from kombu.exceptions import OperationalError
-from kombu.message import Message
-from kombu.messaging import Consumer
-from kombu.mixins import ConsumerMixin
+from kombu.entity import Queue
+from sqlalchemy.exc import SQLAlchemyError
 
-from twoclicks_core.broker import BACKGROUND_STEP, NO_REPLY, RUN_JOB, create_celery, read_reply, reply_queue
+from twoclicks_core.broker import (
+    BACKGROUND_STEP,
+    EDITOR_QUEUE,
+    JOB_QUEUE,
+    NO_REPLY,
+    PREDICTION_QUEUE,
+    RUN_JOB,
+    call_queue,
+    read_reply,
+    wake_queue,
+)
 from twoclicks_core.database import Database
 from twoclicks_core.errors import UnavailableError
+from twoclicks_core.logs import current_request_id
+from twoclicks_core.replies import Replies
+from twoclicks_core.sender import Sender
 from twoclicks_core.settings import Settings
-from twoclicks_core.workers import QUEUES, alive_queues
+from twoclicks_core.workers import alive_names
+
+logger = logging.getLogger(__name__)
 
 LIVENESS_SECONDS = 0.25
-"""How often a waiting call checks that a worker is still alive: more often than one can restart."""
+"""How often a waiting call checks that the workers are still alive: more often than one can restart."""
 NOTIFICATION_SECONDS = 10
 """A notification that no worker has taken by then is dropped."""
+WAKE_SECONDS = 0.1
+"""Changes that come closer together than this share a wake-up."""
 
 
 class Workers:
-    """Thread-safe. Its methods block, so call them from a thread and not from an event loop."""
+    """Thread-safe. All but `wake_background` block, so call them from a thread and not from an event loop."""
 
     def __init__(self, settings: Settings, database: Database) -> None:
-        self._celery = create_celery(settings)
         self._database = database
-        self._replies = _Replies(self._celery.connection_for_read())
+        self._sender = Sender(settings)
+        self._replies = Replies(settings)
+        self._wake_wanted = threading.Event()
+        self._closed = threading.Event()
+        self._waker = threading.Thread(target=self._keep_waking, name="waker", daemon=True)
+        self._waker.start()
 
     def call(self, name: str, timeout: float = 30, **kwargs: Any) -> dict[str, Any]:
-        """Run an interactive task and return its reply, or raise its InputError or UnavailableError."""
-        self._require_worker()
+        """Run an interactive task and return its reply, or raise its InputError or UnavailableError.
+
+        If a worker stops or the broker breaks meanwhile, the call may be lost, so it is sent once more.
+        """
         deadline = time.monotonic() + timeout
         with self._replies.expect() as (call_id, inbox):
-            self._send(
-                name,
-                "interactive",
-                kwargs,
-                task_id=call_id,
-                reply_to=self._replies.queue.name,
-                expires=timeout,
-            )
-            while (left := deadline - time.monotonic()) > 0:
-                with suppress(Empty):
-                    return read_reply(inbox.get(timeout=min(left, LIVENESS_SECONDS)))
-                self._require_worker()
-        raise UnavailableError(
-            f"The worker did not answer within {timeout:g} seconds. It is busy or still starting: try again."
-        )
+            for _ in range(2):
+                servers, breaks = self._answering(), self._replies.breaks
+                self._sender.send(
+                    name,
+                    call_queue(name),
+                    kwargs,
+                    task_id=call_id,
+                    reply_to=self._replies.queue.name,
+                    expires=deadline - time.monotonic(),
+                    headers={"request_id": current_request_id()},
+                )
+                while True:
+                    with suppress(Empty):
+                        return read_reply(inbox.get(timeout=min(_left(deadline, timeout), LIVENESS_SECONDS)))
+                    if breaks != self._replies.breaks or not servers <= self._answering():
+                        break
+        raise UnavailableError("A worker or the broker stopped while this was under way. Try again.", 1)
 
     def notify(self, name: str, **kwargs: Any) -> None:
-        """Run an interactive task that gives no reply, if a worker takes it soon."""
-        if "interactive" in self._alive_queues():
-            self._send(name, "interactive", kwargs, headers={NO_REPLY: True}, expires=NOTIFICATION_SECONDS)
+        """Run an interactive task that gives no reply, if the broker is there and a worker takes it soon."""
+        headers = {NO_REPLY: True, "request_id": current_request_id()}
+        with suppress(UnavailableError, SQLAlchemyError):
+            self._answering()
+            self._sender.send(name, EDITOR_QUEUE, kwargs, headers=headers, expires=NOTIFICATION_SECONDS)
 
     def wake_background(self) -> None:
-        """Have a background worker look for work. One waiting message serves for any number of changes."""
-        if not self._count("background"):
-            self._send(BACKGROUND_STEP, "background", {})
+        """Have every background worker look for work. It returns at once: call it after the commit."""
+        self._wake_wanted.set()
 
     def start_job(self, job_id: int) -> None:
         """Call this once the job's row is committed. Sending a job twice is harmless."""
-        self._send(RUN_JOB, "long", {"job_id": job_id})
+        try:
+            self._sender.send(RUN_JOB, JOB_QUEUE, {"job_id": job_id})
+        except UnavailableError as error:
+            logger.warning("Job %d waits for a worker to find it in the database. %s", job_id, error)
 
     def waiting(self) -> dict[str, int]:
-        """The number of messages in each queue that no worker has taken yet."""
-        return {queue: self._count(queue) for queue in QUEUES}
+        """The number of messages for each kind of worker that none has taken yet."""
+        queues = {
+            "interactive": [EDITOR_QUEUE, PREDICTION_QUEUE],
+            "background": self._wake_queues(),
+            "long": [JOB_QUEUE],
+        }
+        return {kind: sum(map(self._sender.count, own)) for kind, own in queues.items()}
 
     def close(self) -> None:
-        self._replies.should_stop = True
-        self._celery.close()
+        """A wake-up that is still wanted is sent first."""
+        wanted = self._wake_wanted.is_set()
+        self._closed.set()
+        self._wake_wanted.set()
+        self._waker.join()
+        if wanted:
+            self._wake()
+        self._replies.close()
+        self._sender.close()
 
-    def _alive_queues(self) -> set[str]:
+    def _answering(self) -> set[str]:
         with self._database.read() as session:
-            return alive_queues(session)
-
-    def _require_worker(self) -> None:
-        if "interactive" not in self._alive_queues():
-            raise UnavailableError(
-                "No worker is running to answer this. Try again in a moment. "
-                "If it goes on, read the output of `twoclicks serve`, which starts the workers."
-            )
-
-    def _send(self, name: str, queue: str, kwargs: dict[str, Any], **options: Any) -> None:
-        with _broker_errors():
-            self._celery.send_task(name, kwargs=kwargs, queue=queue, ignore_result=True, **options)
-
-    def _count(self, queue: str) -> int:
-        with _broker_errors(), self._celery.pool.acquire(block=True) as connection:
-            connection.ensure_connection(max_retries=0)
-            return int(connection.default_channel.queue_declare(queue).message_count)
-
-
-@contextmanager
-def _broker_errors() -> Iterator[None]:
-    try:
-        yield
-    except OperationalError as error:
+            if names := alive_names(session, "interactive"):
+                return names
         raise UnavailableError(
-            f"The broker cannot be reached ({error}). Check TWOCLICKS_BROKER_URL."
-        ) from error
+            "No worker is running to answer this. Try again in a moment. "
+            "If it goes on, read the output of `twoclicks serve` or `twoclicks worker`."
+        )
+
+    def _wake_queues(self) -> list[Queue]:
+        with self._database.read() as session:
+            return [wake_queue(name) for name in alive_names(session, "background")]
+
+    def _keep_waking(self) -> None:
+        while self._wake_wanted.wait() and not self._closed.is_set():
+            self._wake_wanted.clear()
+            self._wake()
+            self._closed.wait(WAKE_SECONDS)
+
+    def _wake(self) -> None:
+        """One waiting message serves for any number of changes. If it is lost, workers look by themselves."""
+        with suppress(UnavailableError, SQLAlchemyError):
+            for queue in self._wake_queues():
+                if not self._sender.count(queue):
+                    self._sender.send(BACKGROUND_STEP, queue, {})
 
 
-class _Replies(ConsumerMixin):
-    """Reads this process's reply queue in a thread, and hands each reply to the call that waits for it."""
-
-    def __init__(self, connection: Connection) -> None:
-        self.connection = connection
-        self.queue = reply_queue(f"replies-{uuid.uuid4().hex}")
-        self._inboxes: dict[str, SimpleQueue[dict[str, Any]]] = {}
-        self._unstarted = threading.Lock()
-
-    @contextmanager
-    def expect(self) -> Iterator[tuple[str, SimpleQueue[dict[str, Any]]]]:
-        """A new call's id, and where its reply will be put."""
-        if self._unstarted.acquire(blocking=False):
-            threading.Thread(target=self.run, name="replies", daemon=True).start()
-        call_id = uuid.uuid4().hex
-        self._inboxes[call_id] = SimpleQueue()
-        try:
-            yield call_id, self._inboxes[call_id]
-        finally:
-            del self._inboxes[call_id]
-
-    def get_consumers(self, consumer: Callable[..., Consumer], channel: Any) -> list[Consumer]:
-        return [consumer(queues=[self.queue], callbacks=[self._deliver], accept=["json"], no_ack=True)]
-
-    def _deliver(self, reply: dict[str, Any], message: Message) -> None:
-        # A reply that comes after its call has timed out is dropped.
-        if inbox := self._inboxes.get(message.properties["correlation_id"]):
-            inbox.put(reply)
+def _left(deadline: float, timeout: float) -> float:
+    if (left := deadline - time.monotonic()) > 0:
+        return left
+    raise UnavailableError(
+        f"The worker did not answer within {timeout:g} seconds. It is busy or still starting: try again."
+    )

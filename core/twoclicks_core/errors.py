@@ -11,3 +11,8 @@ class InputError(UserError):
 
 class UnavailableError(UserError):
     """Something that the product needs, such as a worker or weights, is not there now."""
+
+    def __init__(self, text: str, retry_after: int = 5) -> None:
+        super().__init__(text)
+        self.retry_after = retry_after
+        """The seconds that a caller should wait before it tries again."""

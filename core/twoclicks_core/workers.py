@@ -1,6 +1,6 @@
 """Which workers are alive. Each one keeps its row fresh."""
 
-import socket
+from collections.abc import Sequence
 from datetime import timedelta
 
 from sqlalchemy import select
@@ -14,15 +14,17 @@ SILENCE = timedelta(seconds=20)
 """A worker or a running job that has sent no heartbeat for this long is taken for dead."""
 
 
-def supervised_name(queue: str) -> str:
-    """`serve` has one worker for each queue, and a restarted one takes over the name of the last."""
-    return f"{queue}@{socket.gethostname()}"
-
-
 def is_alive(worker: Worker) -> bool:
     return now() - worker.seen_at < SILENCE
 
 
+def alive_workers(session: Session) -> Sequence[Worker]:
+    return session.scalars(select(Worker).where(Worker.seen_at > now() - SILENCE)).all()
+
+
+def alive_names(session: Session, queue: str) -> set[str]:
+    return {worker.name for worker in alive_workers(session) if queue in worker.queues}
+
+
 def alive_queues(session: Session) -> set[str]:
-    served = session.scalars(select(Worker.queues).where(Worker.seen_at > now() - SILENCE))
-    return {queue for queues in served for queue in queues}
+    return {queue for worker in alive_workers(session) for queue in worker.queues}

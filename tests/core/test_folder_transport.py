@@ -9,7 +9,7 @@ from kombu import Connection, Queue
 from kombu.exceptions import ContentDisallowed
 
 from twoclicks_core import folder_transport
-from twoclicks_core.broker import create_celery
+from twoclicks_core.broker import JOB_QUEUE, create_celery
 from twoclicks_core.settings import Settings
 
 
@@ -93,6 +93,8 @@ def test_a_worker_refuses_a_pickle(tmp_path):
     celery = create_celery(Settings(data=tmp_path))
     with celery.connection_for_read() as connection:
         send(connection, {}, queue="long", serializer="pickle")
-        celery.amqp.TaskConsumer(connection, on_message=lambda message: message.decode()).consume()
+        celery.amqp.TaskConsumer(
+            connection, [JOB_QUEUE], on_message=lambda message: message.decode()
+        ).consume()
         with pytest.raises(ContentDisallowed):
             connection.drain_events(timeout=0)

@@ -1,4 +1,4 @@
-"""A real `twoclicks serve`, with its workers, on a free port."""
+"""A real `twoclicks serve` on a free port, and a real `twoclicks worker`."""
 
 import os
 import re
@@ -16,25 +16,27 @@ from twoclicks_core.database import Database
 COMMAND = [sys.executable, "-m", "twoclicks"]
 
 
-class Service:
-    """`url` is known after `start`, and so is `link`, which makes the admin (None if there is one)."""
+class _Command:
+    """`options` go on its command line. `data` is by default a new folder in `folder`."""
 
-    def __init__(self, folder, **environment):
-        self.data = folder / "data"
-        self.port = 0
-        self._log = folder / "serve.log"
+    def __init__(self, folder, *options, data=None, **environment):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.data = data or folder / "data"
+        self._options = options
+        self._log = folder / f"{self.command}.log"
         self._environment = os.environ | environment
         self.settings = settings_from(environment, data=self.data)
 
-    def start(self):
-        """A restart keeps the port and the data."""
-        command = [*COMMAND, "serve", "--data", self.data, "--port", str(self.port)]
+    def launch(self, *options):
+        """Start it, and wait for nothing."""
+        command = [*COMMAND, self.command, "--data", self.data, *options, *self._options]
         with self._log.open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self._environment)
+        return self
+
+    def wait_until_ready(self):
         wait_for(lambda: "Ctrl+C" in self.output or self.process.poll() is not None)
         assert self.process.poll() is None, self.output
-        self.url, self.port = re.search(r"running at (http://\S+:(\d+))", self.output).groups()
-        self.link = next(iter(re.findall(r"\S+/#/join/\S+", self.output)), None)
         return self
 
     def stop(self):
@@ -42,7 +44,7 @@ class Service:
         self.process.wait()
 
     def kill(self):
-        """Kill the server, its workers and their jobs at once, as a power cut would."""
+        """Kill it, its workers and their jobs at once, as a power cut would."""
         processes = [self.process, *self.descendants()]
         for process in processes:
             with suppress(psutil.NoSuchProcess):
@@ -56,6 +58,30 @@ class Service:
     def output(self):
         """What it has printed since it last started."""
         return self._log.read_text()
+
+
+class WorkerProcess(_Command):
+    command = "worker"
+
+    def start(self):
+        return self.launch().wait_until_ready()
+
+
+class Service(_Command):
+    """`url` is known after `start`, and so is `link`, which makes the admin (None if there is one)."""
+
+    command = "serve"
+    port = 0
+
+    def start(self):
+        """A restart keeps the port and the data."""
+        return self.launch("--port", str(self.port)).wait_until_ready()
+
+    def wait_until_ready(self):
+        super().wait_until_ready()
+        self.url, self.port = re.search(r"running at (http://\S+:(\d+))", self.output).groups()
+        self.link = next(iter(re.findall(r"\S+/#/join/\S+", self.output)), None)
+        return self
 
     @cached_property
     def token(self):

@@ -59,5 +59,5 @@ def training(context, job):
         job.finish(session, model_id=42)
 
 
-INTERACTIVE = {"echo": echo, "fail": fail, "gated": gated}
+INTERACTIVE = {"echo": echo, "fail": fail, "gated": gated, "predict": gated}
 JOBS = {"training": training}

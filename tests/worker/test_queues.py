@@ -1,87 +1,27 @@
-"""Real Celery workers on the folder broker, with stand-ins for the tasks' bodies."""
+"""The three queues, on both installations."""
 
-import os
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from contextlib import closing
 
-import psutil
 import pytest
 from sqlalchemy import select
 
 from tests.support import wait_for
 from tests.support.service import has_exited
-from twoclicks.supervisor import Supervisor
+from tests.worker.rig import Rig
 from twoclicks_core import jobs
+from twoclicks_core.broker import PREDICTIONS_AT_ONCE
 from twoclicks_core.calls import Workers
-from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError, UnavailableError
-from twoclicks_core.settings import Settings
-from twoclicks_core.tables import Job, JobLog, Project, Worker
-from twoclicks_core.workers import alive_queues
-from twoclicks_worker.interactive import BACKLOG
+from twoclicks_core.tables import Worker
+from twoclicks_worker.interactive import BACKLOG, EDITOR_THREADS
 from twoclicks_worker.process import BACKGROUND_PRIORITY, JOB_PRIORITY
 
 
-class Rig:
-    def __init__(self, data):
-        self.data = data
-        self.settings = Settings(data=data)
-        self.database = Database(self.settings.database_url)
-        self.database.migrate()
-        self.workers = Workers(self.settings, self.database)
-        with self.database.write() as session:
-            session.add(Project(name="queues"))
-
-    def add_job(self, do, send=True):
-        with self.database.write() as session:
-            session.add(job := Job(project_id=1, options={"do": do}))
-        if send:
-            self.workers.start_job(job.id)
-        return job.id
-
-    def job(self, job_id, **expected):
-        """The job's row, once it has these values."""
-
-        def matching():
-            with self.database.read() as session:
-                return session.scalar(select(Job).filter_by(id=job_id, **expected))
-
-        return wait_for(matching)
-
-    def log(self, job_id):
-        with self.database.read() as session:
-            return session.scalars(select(JobLog.text).filter_by(job_id=job_id).order_by(JobLog.id)).all()
-
-    def job_process(self, job_id):
-        self.job(job_id, phase="Fitting")
-        return psutil.Process(int(self.log(job_id)[-1].removeprefix("process ")))
-
-    def worker_process(self, queue):
-        (process,) = (
-            child
-            for child in psutil.Process().children()
-            if not has_exited(child) and child.cmdline()[-2:] == ["tests.worker.stand_in_tasks", queue]
-        )
-        return process
-
-    def record(self):
-        return (self.data / "record").read_text().split()
-
-    def open_gate(self):
-        (self.data / "gate").touch()
-
-
 @pytest.fixture(scope="module")
-def running_rig(tmp_path_factory):
-    rig = Rig(tmp_path_factory.mktemp("queues") / "a b?c%20d;é")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYTHONPATH", str(Path(__file__).parents[2]), prepend=os.pathsep)
-        patch.setenv("CELERY_BROKER_URL", "memory://")
-        supervisor = Supervisor(rig.settings, rig.database, "--tasks", "tests.worker.stand_in_tasks")
-    with supervisor:
-        supervisor.wait_until_ready()
+def running_rig(installation, tmp_path_factory):
+    with Rig(installation.settings(tmp_path_factory.mktemp("queues") / "a b?c%20d;é")).running() as rig:
         yield rig
-    rig.workers.close()
 
 
 @pytest.fixture
@@ -113,15 +53,15 @@ def test_a_workers_error_is_raised_in_the_caller(rig, kind, error, text):
 
 
 def test_a_call_that_expires_while_it_waits_is_never_run(rig):
-    with ThreadPoolExecutor(8) as pool:
-        busy = [pool.submit(rig.workers.call, "gated", text="busy") for _ in range(8)]
-        wait_for(lambda: len(rig.record()) == 8)
+    with ThreadPoolExecutor(EDITOR_THREADS) as pool:
+        busy = [pool.submit(rig.workers.call, "gated", text="busy") for _ in range(EDITOR_THREADS)]
+        wait_for(lambda: len(rig.record()) == EDITOR_THREADS)
         with pytest.raises(UnavailableError, match="did not answer within"):
             rig.workers.call("gated", timeout=0.3, text="late")
         rig.open_gate()
-    assert [call.result() for call in busy] == [{"text": "busy"}] * 8
+    assert [call.result() for call in busy] == [{"text": "busy"}] * EDITOR_THREADS
     rig.workers.call("gated", text="next")
-    assert rig.record() == ["busy"] * 8 + ["next"]
+    assert rig.record() == ["busy"] * EDITOR_THREADS + ["next"]
 
 
 def test_notifications_run_newest_first_and_never_hold_up_a_call(rig):
@@ -135,14 +75,27 @@ def test_notifications_run_newest_first_and_never_hold_up_a_call(rig):
     assert min(map(int, rig.record()[1:])) >= 10
 
 
-def test_with_no_worker_a_call_fails_and_wake_ups_do_not_pile_up(tmp_path):
-    workers = Rig(tmp_path).workers
+def test_with_no_worker_a_call_fails_and_wake_ups_do_not_pile_up(installation, tmp_path):
+    rig = Rig(installation.settings(tmp_path))
+    with rig.database.write() as session:
+        session.add_all(Worker(name=name, queues=["background"]) for name in ("busy", "also busy"))
     with pytest.raises(UnavailableError, match="No worker is running"):
-        workers.call("echo", timeout=600)
-    for _ in range(10):
-        workers.notify("echo")
-        workers.wake_background()
-    assert workers.waiting() == {"interactive": 0, "background": 1, "long": 0}
+        rig.workers.call("echo", timeout=600)
+    for _ in range(3):
+        with closing(Workers(rig.settings, rig.database)) as workers:
+            workers.notify("echo")
+            workers.wake_background()
+    assert rig.workers.waiting() == {"interactive": 0, "background": 2, "long": 0}
+
+
+def test_predictions_take_turns_and_leave_the_editor_its_threads(rig):
+    with ThreadPoolExecutor(12) as pool:
+        calls = [pool.submit(rig.workers.call, "predict", text="photo") for _ in range(12)]
+        wait_for(lambda: len(rig.record()) == PREDICTIONS_AT_ONCE)
+        wait_for(lambda: rig.workers.waiting()["interactive"] == 12 - PREDICTIONS_AT_ONCE)
+        assert rig.workers.call("echo", box=1) == {"box": 1}
+        rig.open_gate()
+    assert [call.result() for call in calls] == [{"text": "photo"}] * 12
 
 
 def test_a_worker_warms_up_and_announces_its_device(rig):
@@ -230,10 +183,25 @@ def test_a_call_fails_when_its_worker_dies_and_the_next_worker_answers(rig):
         rig.worker_process("interactive").kill()
         with pytest.raises(UnavailableError, match="No worker is running"):
             call.result()
-
-    def is_back():
-        with rig.database.read() as session:
-            return "interactive" in alive_queues(session)
-
-    wait_for(is_back)
+    wait_for(lambda: rig.alive("interactive"))
     assert rig.workers.call("echo", n=1) == {"n": 1}
+
+
+def test_a_second_worker_takes_what_waits_and_hands_its_work_back_when_it_stops(rig):
+    first_job, second_job = rig.add_job("wait"), rig.add_job("wait")
+    rig.job_process(first_job)
+    count = 2 * PREDICTIONS_AT_ONCE
+    with ThreadPoolExecutor(count) as pool:
+        with rig.supervisor("interactive", "long") as second:
+            second.wait_until_ready()
+            assert len(rig.alive("long")) == len(rig.alive("interactive")) == 2
+            calls = [pool.submit(rig.workers.call, "predict", text=str(n)) for n in range(count)]
+            wait_for(lambda: len(rig.record()) == count)
+            process = rig.job_process(second_job)
+            assert rig.job(second_job).worker == second.names.of("long")
+        assert has_exited(process)
+        assert rig.job(second_job).state == "queued"
+        assert rig.alive("long") == {rig.first.names.of("long")}
+        rig.open_gate()
+    assert [call.result()["text"] for call in calls] == [str(n) for n in range(count)]
+    assert rig.job(second_job, state="done")

@@ -1,94 +1,94 @@
-"""A Celery worker for one queue. It never forks: its pool is threads, or its own main thread."""
+"""A worker for one queue: its heartbeat, and what it does with each message."""
 
-import logging
 import os
 import socket
+import threading
+import time
 from datetime import timedelta
+from functools import partial
 
-from celery import Celery
+from celery import Task
 from sqlalchemy import delete
 
-from twoclicks_core.broker import BACKGROUND_STEP, RUN_JOB, create_celery
+from twoclicks_core.broker import BACKGROUND_STEP, JOB_QUEUE, RUN_JOB, wake_queue
 from twoclicks_core.calls import Workers
 from twoclicks_core.database import Database
-from twoclicks_core.errors import UserError
-from twoclicks_core.settings import Settings
+from twoclicks_core.settings import load_settings
 from twoclicks_core.tables import Worker, now
-from twoclicks_core.workers import HEARTBEAT_SECONDS, SILENCE, supervised_name
+from twoclicks_core.workers import HEARTBEAT_SECONDS
+from twoclicks_worker.consumers import start_consumers
 from twoclicks_worker.context import Context
-from twoclicks_worker.interactive import register_interactive
+from twoclicks_worker.interactive import start_interactive
 from twoclicks_worker.job_runner import JobRunner
-from twoclicks_worker.process import repeat
+from twoclicks_worker.process import Attempts, before_exit, repeat
+from twoclicks_worker.projects.tidying import TIDY_SECONDS, tidy
 from twoclicks_worker.task_module import Tasks, load_tasks
 
-logger = logging.getLogger(__name__)
-
-INTERACTIVE_THREADS = 8
-BACKGROUND_CHECK_SECONDS = 15
-SWEEP_SECONDS = 2
+BACKGROUND_CHECK_SECONDS = 5
+LISTED_FOR = timedelta(days=1)
+"""How long a dead worker stays on the System page."""
 
 
-def run_worker(queue: str, tasks_module: str, *, supervised: bool) -> None:
-    settings = Settings()
-    name = supervised_name(queue) if supervised else f"{queue}-{os.getpid()}@{socket.gethostname()}"
+def run_worker(queue: str, name: str, folder_id: str, tasks_module: str) -> None:
+    settings = load_settings()
     context = Context(settings, Database(settings.database_url), name)
-    workers = Workers(settings, context.database)
-    celery = create_celery(settings)
-    celery.set_default()  # Where Celery looks tasks up, in every thread.
-    _start_heartbeat(context, queue)
-
-    pool = {"pool_cls": "solo", "concurrency": 1, "prefetch_multiplier": 1}
+    _start_heartbeat(context, queue, folder_id)
+    repeat(partial(tidy, context), TIDY_SECONDS)
     if queue == "interactive":
-        register_interactive(celery, context, load_tasks(tasks_module))
-        # Calls are short and they expire, so a prefetch limit could only make them wait.
-        pool = {"pool_cls": "threads", "concurrency": INTERACTIVE_THREADS, "prefetch_multiplier": 0}
+        start_interactive(context, load_tasks(tasks_module))
     elif queue == "background":
-        _register_background(celery, context, load_tasks(tasks_module), workers)
+        _work_in_background(context, load_tasks(tasks_module))
     else:
-        is_alone = supervised and settings.broker_url.startswith("folder:")
-        _register_long(celery, JobRunner(context, tasks_module, workers), is_alone)
-
-    celery.WorkController(
-        hostname=name,
-        queues=[queue],
-        without_mingle=True,
-        without_gossip=True,
-        without_heartbeat=True,
-        **pool,
-    ).start()
+        _start_long(context, tasks_module)
+    threading.Event().wait()
 
 
-def _start_heartbeat(context: Context, queue: str) -> None:
-    def beat() -> None:
-        with context.database.write() as session:
-            session.merge(Worker(name=context.name, queues=[queue], seen_at=now()))
+def _start_heartbeat(context: Context, queue: str, folder_id: str) -> None:
+    processor = f"{socket.gethostname()} {os.environ.get('CUDA_VISIBLE_DEVICES', '')}".strip()
 
-    with context.database.write() as session:
-        gone = (Worker.name == context.name) | (Worker.seen_at < now() - timedelta(days=1))
-        session.execute(delete(Worker).where(gone))
-        session.add(Worker(name=context.name, queues=[queue]))
+    def beat(*, is_first: bool = False) -> None:
+        with context.database.write(shared=not is_first) as session:
+            if is_first:
+                gone = (Worker.name == context.name) | (Worker.seen_at < now() - LISTED_FOR)
+                session.execute(delete(Worker).where(gone))
+            place = {"processor": processor, "folder": folder_id}
+            session.merge(Worker(name=context.name, queues=[queue], seen_at=now(), **place))
+
+    attempts = Attempts("Reporting in")
+    while not attempts.make(partial(beat, is_first=True)):
+        time.sleep(1)
     repeat(beat, HEARTBEAT_SECONDS)
 
 
-def _register_background(celery: Celery, context: Context, tasks: Tasks, workers: Workers) -> None:
-    def step() -> None:
-        try:
-            if tasks.background_step(context):
-                workers.wake_background()
-        except UserError as error:
-            logger.warning("%s", error)
+def _work_in_background(context: Context, tasks: Tasks) -> None:
+    """Never returns. It also looks for work unasked, so it needs no broker to get on."""
+    workers, woken = Workers(context.settings, context.database), threading.Event()
 
-    celery.task(name=BACKGROUND_STEP, shared=False)(step)
-    # This picks up after a restart, a failed step or a lost message.
-    repeat(workers.wake_background, BACKGROUND_CHECK_SECONDS)
+    def wake(_task: Task) -> None:
+        woken.set()
+
+    def work() -> None:
+        steps = 0
+        while tasks.background_step(context):
+            steps += 1
+        if steps:  # A live model that another worker keeps may have more to learn now.
+            workers.wake_background()
+
+    start_consumers(context, wake_queue(context.name), {BACKGROUND_STEP: wake})
+    attempts = Attempts("Background work")
+    while True:
+        woken.clear()
+        if not attempts.make(work):
+            time.sleep(1)  # Or each save would bring on the same failure.
+        woken.wait(BACKGROUND_CHECK_SECONDS)
 
 
-def _register_long(celery: Celery, runner: JobRunner, is_alone: bool) -> None:
-    def run_job(job_id: int) -> None:
+def _start_long(context: Context, tasks_module: str) -> None:
+    runner = JobRunner(context, tasks_module)
+
+    def run_job(_task: Task, job_id: int) -> None:
         runner.run(job_id)
 
-    celery.task(name=RUN_JOB, shared=False)(run_job)
-    if is_alone:
-        # Whatever is marked as running died with the last worker, so there is no need to wait for silence.
-        runner.sweep(timedelta(0))
-    repeat(lambda: runner.sweep(SILENCE), SWEEP_SECONDS)
+    before_exit(runner.hand_back)
+    runner.start()
+    start_consumers(context, JOB_QUEUE, {RUN_JOB: run_job})

@@ -2,34 +2,47 @@
 
 import errno
 import ipaddress
-import logging
-import os
 import signal
 import socket
+import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
 
 import uvicorn
-from alembic.util import CommandError
 from filelock import FileLock, Timeout
-from sqlalchemy.exc import ArgumentError, DBAPIError
 
+from twoclicks.commands.opening import (
+    SCHEMA_CHECK_SECONDS,
+    UPGRADED,
+    check_broker_url,
+    is_sqlite,
+    load_service_settings,
+    mark_store,
+    open_database,
+    was_upgraded,
+)
+from twoclicks.commands.worker import worker as worker
 from twoclicks.supervisor import Supervisor
+from twoclicks_core.audit import record_command
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError, UnavailableError
-from twoclicks_core.settings import Settings, load_settings
+from twoclicks_core.logs import set_up_logging
+from twoclicks_core.settings import Settings
+from twoclicks_core.workers import QUEUES
 from twoclicks_server.accounts import admin_token, first_admin_link
 
 GRACE_SECONDS = 5
 """How long requests in progress get to finish when the service stops."""
 
 
-def serve(data: Path | None, host: str, port: int, url: str | None) -> None:
-    logging.basicConfig(format="%(asctime)s server: %(message)s", datefmt="%X")
+def serve(data: Path | None, host: str, port: int, url: str | None, workers: bool) -> None:
     settings = load_service_settings(data=data, url=url)
-    with _lock_data(settings.data), _listen(host, port) as listener, open_database(settings) as database:
+    set_up_logging("server", settings)
+    check_broker_url(settings, shared=not workers)
+    lock = _lock_data(settings.data) if is_sqlite(settings) else nullcontext()
+    with lock, _listen(host, port) as listener, open_database(settings) as database:
+        mark_store(settings, database)
         address, port = listener.getsockname()[:2]
         has_url = "url" in settings.model_fields_set
         needs_url = ipaddress.ip_address(address).is_unspecified and not has_url
@@ -37,72 +50,60 @@ def serve(data: Path | None, host: str, port: int, url: str | None) -> None:
             settings = load_service_settings(
                 data=data, url=_local_url("localhost" if needs_url else host, port)
             )
-        with Supervisor(settings, database) as supervisor:
-            from twoclicks_server.app import create_app  # Imported while the workers start.
-
-            config = uvicorn.Config(
-                create_app(settings),
-                log_config=None,
-                access_log=False,
-                # Longer than clients keep a connection, or one is closed just as they use it again.
-                timeout_keep_alive=75,
-                timeout_graceful_shutdown=GRACE_SECONDS,
-            )
-            server = uvicorn.Server(config)
-            supervisor.wait_until_ready()
+        with Supervisor(settings, database, queues=QUEUES if workers else ()) as supervisor:
+            server = _make_server(settings)
             # Uvicorn raises a signal again once it has stopped, which would cut short the workers' shutdown.
             for stop_signal in signal.SIGINT, signal.SIGTERM:
                 signal.signal(stop_signal, server.handle_exit)
+            supervisor.wait_until_ready()
             _print_welcome(settings, first_admin_link(database, settings.url), needs_url)
-            server.run([listener])
+            with _until_upgraded(database, server):
+                server.run([listener])
 
 
 def token(data: Path | None) -> None:
     settings = load_service_settings(data=data)
     with open_database(settings) as database:
-        print(admin_token(database))
+        secret = admin_token(database)
+        record_command(database, "token", "Made an API token of the first admin.")
+        print(secret)
 
 
-def load_service_settings(**options: Any) -> Settings:
-    """Also makes the data folder, and all later files, for this user alone."""
-    settings = load_settings(**options)
-    os.umask(0o077)
-    try:
-        settings.data.mkdir(parents=True, exist_ok=True)
-        # A folder that already holds something keeps the permissions that its owner gave it.
-        if not any(settings.data.iterdir()):
-            settings.data.chmod(0o700)
-    except OSError as error:
-        raise InputError(
-            f"{settings.data} cannot be the data folder: {error.strerror}. Give --data a folder of your own."
-        ) from None
-    return settings
+def _make_server(settings: Settings) -> uvicorn.Server:
+    from twoclicks_server.app import create_app  # Imported while the workers start.
+
+    config = uvicorn.Config(
+        create_app(settings),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=True,
+        forwarded_allow_ips=settings.proxies,
+        # Longer than clients keep a connection, or one is closed just as they use it again.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    return uvicorn.Server(config)
 
 
 @contextmanager
-def open_database(settings: Settings) -> Iterator[Database]:
+def _until_upgraded(database: Database, server: uvicorn.Server) -> Iterator[None]:
+    """Stops the server, and then raises, if another server brings the database to a newer release."""
+    ended, upgraded = threading.Event(), threading.Event()
+
+    def watch() -> None:
+        while not ended.wait(SCHEMA_CHECK_SECONDS):
+            if was_upgraded(database):
+                upgraded.set()
+                server.should_exit = True
+
+    threading.Thread(target=watch, daemon=True).start()
     try:
-        database = Database(settings.database_url)
-    except (ArgumentError, ImportError) as error:
-        raise InputError(
-            f"TWOCLICKS_DATABASE_URL cannot be used ({error}). "
-            "Give an SQLAlchemy URL, and install its driver."
-        ) from None
-    with closing(database):
-        try:
-            # `serve` and `token` may start together, and SQLite does not wait its turn to switch to WAL.
-            with FileLock(settings.data / "migrate.lock"):
-                database.migrate()
-        except DBAPIError as error:
-            raise UnavailableError(
-                f"The database cannot be opened ({error.orig}). Check {database.engine.url.database}, "
-                "or restore it from a backup."
-            ) from None
-        except CommandError as error:
-            raise UnavailableError(
-                f"The database was made by a newer twoclicks ({error}). Upgrade, or use another data folder."
-            ) from None
-        yield database
+        yield
+    finally:
+        ended.set()
+    if upgraded.is_set():
+        raise UnavailableError(UPGRADED)
 
 
 @contextmanager

@@ -1,13 +1,16 @@
 """The models' help while labelling: masks from boxes and clicks, and what the live model believes."""
 
+import threading
 import time
 from asyncio import sleep
+from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, HTTPException
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 from sqlalchemy import select
 
+from twoclicks_core.calls import Workers
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError
 from twoclicks_core.label_store import merges
@@ -21,6 +24,10 @@ router = APIRouter(prefix="/images/{image_id}", tags=["assistance"])
 
 LIVE_WAIT_SECONDS = 3.0
 _POLL_SECONDS = 0.05
+MOST_WAITING = 96
+
+# Each call that waits holds a thread, and saves need the rest.
+_places = threading.BoundedSemaphore(MOST_WAITING)
 
 
 class Prompts(Input):
@@ -68,7 +75,7 @@ def make_masks(image: MemberImage, body: Prompts, workers: WorkersDep) -> Masks:
     if not body.prompts:
         return Masks(masks=[])
     prompts = [prompt.model_dump(mode="json") for prompt in body.prompts]
-    return Masks.model_validate(workers.call("prompt_masks", image_id=image.id, prompts=prompts))
+    return Masks.model_validate(_call(workers, "prompt_masks", image_id=image.id, prompts=prompts))
 
 
 @router.get("/live")
@@ -82,7 +89,7 @@ async def get_live(image: MemberImage, database: DatabaseDep, workers: WorkersDe
             break
         await sleep(_POLL_SECONDS)
     ready = project.live_key is not None
-    belief = await run_in_threadpool(workers.call, "live", image_id=image.id) if ready else {}
+    belief = await run_in_threadpool(_call, workers, "live", image_id=image.id) if ready else {}
     dismissed = await run_in_threadpool(_read_dismissed, database, image)
     return Live(ready=ready, fresh=fresh, hint=project.live_hint, dismissed=dismissed, **belief)
 
@@ -96,6 +103,17 @@ def dismiss_suggestion(image: MemberImage, body: ClassBox, database: DatabaseDep
         if row is None or row.project_id != image.project_id:
             raise InputError(f"The project has no class {body.class_id}. Use the id of one of its classes.")
         session.add(Dismissal(image_id=image.id, class_id=row.id, box=list(box)))
+
+
+def _call(workers: Workers, name: str, **arguments: Any) -> dict[str, Any]:
+    if not _places.acquire(blocking=False):
+        raise HTTPException(
+            429, "The workers are too busy to help. Try again in a moment.", {"Retry-After": "1"}
+        )
+    try:
+        return workers.call(name, **arguments)
+    finally:
+        _places.release()
 
 
 def _read_project(database: Database, project_id: int) -> Project:

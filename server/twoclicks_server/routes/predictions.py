@@ -1,8 +1,8 @@
 """What a model makes of a new photo or of one of the project's images."""
 
 import base64
-import threading
 import uuid
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal
 
@@ -10,29 +10,25 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from pydantic import Field
 from starlette.datastructures import UploadFile
 
-from twoclicks_core.blobs import BlobStore
+from twoclicks_core.blobs import BlobStore, StoreError
 from twoclicks_core.calls import Workers
+from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError
 from twoclicks_core.images import upright_size
 from twoclicks_core.masks import Rle
 from twoclicks_core.recipes import choose_recipe
 from twoclicks_core.reply_forms import Form, check_form
 from twoclicks_core.tables import Model
+from twoclicks_core.workers import alive_names
 from twoclicks_server.deps import BlobsDep, DatabaseDep, MemberImage, MemberModel, MemberProject, WorkersDep
 from twoclicks_server.forms import TAKES_FILE, file_after
+from twoclicks_server.overload import Place, place_after
 from twoclicks_server.routes.models import ModelClass, latest_promotions, model_classes
 from twoclicks_server.schemas import Output
 
 router = APIRouter(tags=["prediction"])
 
 TIMEOUT_SECONDS = 120
-MAX_WAITING = 64
-AT_ONCE = 3
-
-# Each waiting prediction holds a thread, and people who are labelling need the rest.
-_places = threading.BoundedSemaphore(MAX_WAITING)
-# The rest wait here, so that they neither fill the worker's memory nor get ahead of the editor's masks.
-_turns = threading.BoundedSemaphore(AT_ONCE)
 
 # An SVG that is opened by itself is a document of this origin, and may hold the names of classes.
 _NO_SCRIPT = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; sandbox"}
@@ -61,6 +57,34 @@ class Wanted:
 
 
 WantedDep = Annotated[Wanted, Depends()]
+
+
+@dataclass
+class Turn:
+    """The right to one call to the workers. A request that cannot have it is refused with its body unread."""
+
+    place: Place
+    database: Database
+    workers: Workers
+
+    def call(self, name: str, **arguments: object) -> dict[str, Any]:
+        with self.database.read() as session:
+            count = len(alive_names(session, "interactive"))
+        with self.place.calling(count):
+            return self.workers.call(name, TIMEOUT_SECONDS, **arguments)
+
+
+def _turn_after(guard: Any) -> Any:
+    async def get(
+        place: Annotated[Place, place_after(guard)], database: DatabaseDep, workers: WorkersDep
+    ) -> Turn:
+        return Turn(place, database, workers)
+
+    return Depends(get)
+
+
+ModelTurn = Annotated[Turn, _turn_after(MemberModel)]
+ProjectTurn = Annotated[Turn, _turn_after(MemberProject)]
 
 
 class _Found(Output):
@@ -141,23 +165,23 @@ _ANY_FORMAT: dict[str, Any] = {
 @router.post("/models/{model_id}/predict", openapi_extra=TAKES_FILE, **_ANY_FORMAT)
 def predict(
     model: MemberModel,
-    file: Annotated[UploadFile, file_after(MemberModel)],
+    file: Annotated[UploadFile, file_after(ModelTurn)],
     wanted: WantedDep,
     blobs: BlobsDep,
-    workers: WorkersDep,
+    turn: ModelTurn,
 ) -> Prediction | Response:
     """The photo is not kept."""
-    return _predict_upload(workers, blobs, model, wanted, file)
+    return _predict_upload(turn, blobs, model, wanted, file)
 
 
 @router.post("/projects/{project_id}/predict", openapi_extra=TAKES_FILE, **_ANY_FORMAT)
 def predict_with_promoted(
     project: MemberProject,
-    file: Annotated[UploadFile, file_after(MemberProject)],
+    file: Annotated[UploadFile, file_after(ProjectTurn)],
     wanted: WantedDep,
     database: DatabaseDep,
     blobs: BlobsDep,
-    workers: WorkersDep,
+    turn: ProjectTurn,
     task: str = "semantic",
 ) -> Prediction | Response:
     """The project's stable URL: whichever model is promoted for the task."""
@@ -170,21 +194,21 @@ def predict_with_promoted(
                 "Promote one on its Models page, or name another task with ?task=.",
             )
         model = session.get_one(Model, promotions[0].model_id)
-    return _predict_upload(workers, blobs, model, wanted, file)
+    return _predict_upload(turn, blobs, model, wanted, file)
 
 
 @router.get("/models/{model_id}/predictions/{image_id}", **_ANY_FORMAT)
 def predict_stored_image(
-    model: MemberModel, image: MemberImage, wanted: WantedDep, workers: WorkersDep
+    model: MemberModel, image: MemberImage, wanted: WantedDep, turn: ModelTurn
 ) -> Prediction | Response:
     if image.project_id != model.project_id:
         raise InputError("The image belongs to another project than the model. Send it as a file instead.")
     _check_wanted(model, wanted)
-    return _predict(workers, model, wanted, image_id=image.id)
+    return _predict(turn, model, wanted, image_id=image.id)
 
 
 @router.get("/models/{model_id}/marks/{image_id}")
-def get_marks(model: MemberModel, image: MemberImage, workers: WorkersDep) -> Marks:
+def get_marks(model: MemberModel, image: MemberImage, turn: ModelTurn) -> Marks:
     """The three-valued pseudo-label that the model's method makes of the image's current labels."""
     if image.project_id != model.project_id:
         raise InputError("The image belongs to another project than the model. Choose one of its own.")
@@ -193,7 +217,7 @@ def get_marks(model: MemberModel, image: MemberImage, workers: WorkersDep) -> Ma
             f"Model {model.id} is semantic, and only boundaries are taught by marks. "
             "Choose a boundary or edges model, or read the image's pseudo-label."
         )
-    return Marks.model_validate(_call_in_turn(workers, "marks", model_id=model.id, image_id=image.id))
+    return Marks.model_validate(turn.call("marks", model_id=model.id, image_id=image.id))
 
 
 def _check_wanted(model: Model, wanted: Wanted) -> None:
@@ -213,7 +237,7 @@ def _check_wanted(model: Model, wanted: Wanted) -> None:
 
 
 def _predict_upload(
-    workers: Workers, blobs: BlobStore, model: Model, wanted: Wanted, file: UploadFile
+    turn: Turn, blobs: BlobStore, model: Model, wanted: Wanted, file: UploadFile
 ) -> Prediction | Response:
     _check_wanted(model, wanted)
     upright_size(file.file)  # Refuses a file that is no image without troubling a worker.
@@ -221,13 +245,14 @@ def _predict_upload(
     key = f"uploads/{uuid.uuid4().hex}"
     blobs.put(key, file.file, durable=False)
     try:
-        return _predict(workers, model, wanted, upload_key=key)
+        return _predict(turn, model, wanted, upload_key=key)
     finally:
-        blobs.delete(key)
+        with suppress(StoreError):  # It is collected later.
+            blobs.delete(key)
 
 
-def _predict(workers: Workers, model: Model, wanted: Wanted, **source: int | str) -> Prediction | Response:
-    reply = _call_in_turn(workers, "predict", model_id=model.id, **asdict(wanted), **source)
+def _predict(turn: Turn, model: Model, wanted: Wanted, **source: int | str) -> Prediction | Response:
+    reply = turn.call("predict", model_id=model.id, **asdict(wanted), **source)
     headers = {"X-Model-Id": str(model.id)}
     if media_type := _PICTURES.get(wanted.format):
         return Response(base64.b64decode(reply[wanted.format]), media_type=media_type, headers=headers)
@@ -237,14 +262,3 @@ def _predict(workers: Workers, model: Model, wanted: Wanted, **source: int | str
     if wanted.format == "polygons":
         return PolygonPrediction.model_validate(fields)
     return (MaskPrediction if model.task == "semantic" else BoundaryPrediction).model_validate(fields)
-
-
-def _call_in_turn(workers: Workers, name: str, **arguments: object) -> dict[str, Any]:
-    if not _places.acquire(blocking=False):
-        detail = f"{MAX_WAITING} predictions are waiting already. Send fewer at a time."
-        raise HTTPException(429, detail, {"Retry-After": "1"})
-    try:
-        with _turns:
-            return workers.call(name, TIMEOUT_SECONDS, **arguments)
-    finally:
-        _places.release()

@@ -7,6 +7,8 @@ from fastapi import APIRouter, Request
 from pydantic import Field
 from sqlalchemy import select
 
+from twoclicks_core.errors import UnavailableError
+from twoclicks_core.jobs import busy_workers
 from twoclicks_core.recipes import DETECTORS, METHODS, PRESETS, TASKS
 from twoclicks_core.tables import Job, Worker
 from twoclicks_core.workers import QUEUES, is_alive
@@ -30,18 +32,20 @@ class WorkerOut(Output):
     note: str | None
     problem: str | None
     alive: bool = False
+    job_id: int | None = Field(default=None, description="The job that it runs or helps with.")
     seen_at: datetime
 
 
 class QueueLength(Output):
     name: str
-    waiting: int
+    waiting: int | None = Field(description="Null while the broker cannot be reached.")
 
 
 class System(Output):
     version: str
     workers: list[WorkerOut]
     queues: list[QueueLength]
+    broker_problem: str | None
     jobs: list[JobOut] = Field(description="The latest hundred, newest first.")
 
 
@@ -83,12 +87,24 @@ def get_status(database: DatabaseDep) -> Status:
 
 @router.get("/system", dependencies=[SERVER_ADMIN_ONLY])
 def get_system(request: Request, database: DatabaseDep, workers: WorkersDep) -> System:
-    queues = [QueueLength(name=name, waiting=count) for name, count in workers.waiting().items()]
+    try:
+        waiting, problem = workers.waiting(), None
+    except UnavailableError as error:
+        waiting, problem = {}, str(error)
+    queues = [QueueLength(name=name, waiting=waiting.get(name)) for name in QUEUES]
     with database.read() as session:
         rows = session.scalars(select(Worker).order_by(Worker.name)).all()
         jobs = describe_jobs(session, session.scalars(select(Job).order_by(Job.id.desc()).limit(JOBS_LISTED)))
-    records = [WorkerOut.model_validate(row).model_copy(update={"alive": is_alive(row)}) for row in rows]
-    return System(version=request.app.version, workers=records, queues=queues, jobs=jobs)
+        busy = busy_workers(session)
+    records = [
+        WorkerOut.model_validate(row).model_copy(
+            update={"alive": is_alive(row), "job_id": busy.get(row.name)}
+        )
+        for row in rows
+    ]
+    return System(
+        version=request.app.version, workers=records, queues=queues, broker_problem=problem, jobs=jobs
+    )
 
 
 @router.get("/recipes")

@@ -3,10 +3,11 @@
 Both are generators that pause after each short piece of work, so that a refit can come between.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from sqlalchemy import bindparam, func, select, update
+from sqlalchemy.orm import Session
 
 from twoclicks_core.errors import InputError
 from twoclicks_core.labels import Labels
@@ -31,13 +32,10 @@ def rank_images(live: LiveModel) -> Iterator[None]:
     with live.context.database.read() as session:
         only_boundaries = (Image.boundary_count > 0) & (Image.boundary_count == Image.label_count)
         waiting = (Image.project_id == live.project_id) & (~Image.labelled | only_boundaries)
-        usable = select(Image).where(
-            Image.prepared, Image.prepare_error.is_(None), Image.deleted_at.is_(None)
-        )
-        candidates = session.scalars(
-            usable.where(waiting).order_by(func.random()).limit(MAX_CANDIDATES)
-        ).all()
-        labelled = [session.get_one(Image, image_id) for image_id in taught]
+        usable = Image.prepared & Image.prepare_error.is_(None) & Image.deleted_at.is_(None)
+        drawn = select(Image.id).where(waiting, usable).order_by(func.random()).limit(MAX_CANDIDATES)
+        candidates = session.scalars(select(Image).where(Image.id.in_(drawn))).all()
+        labelled = session.scalars(select(Image).where(Image.id.in_(taught))).all()
     if not candidates:
         return
     summaries: list[Summary] = []
@@ -46,9 +44,11 @@ def rank_images(live: LiveModel) -> Iterator[None]:
         summaries.append(summarise(model.head.classifier, tokens))
         yield
     usefulness = rank(summaries[: len(candidates)], summaries[len(candidates) :])
-    with live.context.database.write() as session:
-        session.execute(update(Image).where(waiting, Image.usefulness.is_not(None)).values(usefulness=None))
-        rows = [{"id": i.id, "usefulness": u} for i, u in zip(candidates, usefulness.tolist(), strict=True)]
+    with live.context.database.read() as session:
+        ranks = dict.fromkeys(session.scalars(select(Image.id).where(waiting, Image.usefulness.is_not(None))))
+    ranks |= zip((image.id for image in candidates), usefulness.tolist(), strict=True)
+    with live.context.database.write(shared=True) as session:
+        rows = [{"id": image_id, "usefulness": ranks[image_id]} for image_id in _lock_free(session, ranks)]
         session.execute(update(Image), rows)
 
 
@@ -79,9 +79,17 @@ def doubt_labels(live: LiveModel) -> Iterator[None]:
                 }
             )
         unchanged = (Image.id == bindparam("image")) & (Image.latest_revision_id == bindparam("judged"))
-        with live.context.database.write() as session:
-            session.connection().execute(update(Image).where(unchanged), rows)
+        with live.context.database.write(shared=True) as session:
+            free = _lock_free(session, (row["image"] for row in rows))
+            if rows := [row for row in rows if row["image"] in free]:
+                session.connection().execute(update(Image).where(unchanged), rows)
         yield
+
+
+def _lock_free(session: Session, image_ids: Iterable[object]) -> set[int]:
+    """Advice waits for no save, and so cannot deadlock with one."""
+    images = select(Image.id).where(Image.id.in_(list(image_ids)))
+    return set(session.scalars(images.with_for_update(key_share=True, skip_locked=True)))
 
 
 def _describe(doubt: Doubt, names: list[str]) -> str:

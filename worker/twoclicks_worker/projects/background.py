@@ -1,152 +1,130 @@
 """The background queue's work, in short steps: live refits, then preparing images, then advice."""
 
-import errno
-import logging
 import time
 from collections.abc import Iterator
-from datetime import timedelta
-from functools import cache
-from itertools import chain, islice
+from functools import cache, lru_cache
+from itertools import chain
 
-from cachetools import LRUCache, TTLCache, cached
-from sqlalchemy import Select, select, update
+from cachetools import LRUCache, TTLCache
+from sqlalchemy import select, update
+from sqlalchemy.orm import Session
 
-from twoclicks_core.label_store import active_classes, ask_for_refit, current_labels, iter_labelled
-from twoclicks_core.tables import Image, Job, Project, now
+from twoclicks_core.jobs import busy_workers
+from twoclicks_core.label_store import ask_for_refit
+from twoclicks_core.tables import Image, Project
+from twoclicks_core.upkeep.pairing import pairing_id
+from twoclicks_core.workers import HEARTBEAT_SECONDS, alive_workers
 from twoclicks_worker.context import Context
-from twoclicks_worker.pipeline.guesses import stroke_masks
-from twoclicks_worker.pipeline.labelling import SCALE_EXAMPLES, photo_of, scale_for
-from twoclicks_worker.pipeline.live import RECIPE, live_tokens
-from twoclicks_worker.pipeline.reading import Reader
+from twoclicks_worker.pipeline.encoders import Encoders
+from twoclicks_worker.process import repeat
 from twoclicks_worker.projects.advice import doubt_labels, rank_images
-from twoclicks_worker.projects.leftovers import remove_leftovers
-from twoclicks_worker.projects.live_model import LiveModel
-from twoclicks_worker.projects.toolkit import example_of, toolkit
-from twoclicks_worker.vision.geometry import Scale
+from twoclicks_worker.projects.claims import WANTED_FOR, Claims, has_unprepared, wanted_images
+from twoclicks_worker.projects.live_model import LiveModel, free_for, stale_projects
+from twoclicks_worker.projects.preparing import Preparer
+from twoclicks_worker.projects.toolkit import toolkit
 
 STEP_SECONDS = 0.15
-WANTED_FOR = timedelta(minutes=2)
-TILES_AHEAD = 6
-"""Of a labelled image with small objects. Training encodes any others that it wants."""
+MOST_WARMED = 12
 QUIET_SECONDS = 3
 """Advice waits this long after a refit, as a person who is drawing will soon need the next one."""
-TIDY_SECONDS = 10
-
-_tidy_now_and_then = cached(TTLCache(1, TIDY_SECONDS))(remove_leftovers)
 
 
 def background_step(context: Context) -> bool:
-    """Do a little work. True if there is more."""
-    _tidy_now_and_then(context)
-    return toolkit(context).install() and _background(context).step()
+    """Do a little work. True if there may be more."""
+    with context.database.read() as session:
+        pairing = pairing_id(session)
+    return toolkit(context).install() and _background(context, pairing).step()
 
 
 class Background:
-    def __init__(self, context: Context) -> None:
-        self._context = context
-        self._encoders = toolkit(context).encoders()
+    def __init__(self, context: Context, encoders: Encoders, claims: Claims) -> None:
+        self._context, self._encoders, self._claims = context, encoders, claims
+        self._preparer = Preparer(context, encoders)
         self._live: LRUCache[int, LiveModel] = LRUCache(4)
-        self._scales: TTLCache[int, Scale] = TTLCache(64, 30)
         self._warmed: TTLCache[int, bool] = TTLCache(256, WANTED_FOR.total_seconds())
         self._needing_advice: set[int] = set()
         self._advice: Iterator[None] | None = None
         self._refitted_at = 0.0
-        self._seconds_an_image: float | None = None
         self._needing_doubts: set[int] = set()
-        # What went wrong before, such as a full disk, may have passed.
-        with context.database.write() as session:
-            failed = update(Image).where(Image.prepare_error.is_not(None))
-            session.execute(failed.values(prepared=False, prepare_error=None))
+        # What went wrong before, such as a lack of memory, may have passed.
+        with context.database.write(shared=True) as session:
+            failed = select(Image.id).where(Image.prepare_error.is_not(None))
+            free = Image.id.in_(failed.with_for_update(key_share=True, skip_locked=True))
+            session.execute(update(Image).where(free).values(prepared=False, prepare_error=None))
 
     def step(self) -> bool:
         refitted = self._refit()
         with self._context.database.read() as session:
-            training = session.scalar(select(Job.id).where(Job.state == "running").limit(1)) is not None
-            wanted = _images().where(Image.wanted_at > now() - WANTED_FOR).order_by(Image.wanted_at.desc())
-            image = next((i for i in session.scalars(wanted.limit(12)) if i.id not in self._warmed), None)
-            waiting = _images().where(~Image.prepared).limit(1)
-            waiting = waiting.order_by(
-                Image.wanted_at.desc().nulls_last(), Image.labelled.desc(), Image.sort_key
-            )
-            unprepared = session.scalar(waiting)
-        if image is not None:
-            self._warmed[image.id] = True
-            self._prepare(image, warm=True)
-            return True
-        # A training prepares what it needs itself, and should have the processor.
-        if training:
+            warms, gives_way = self._place(session)
+            wanted = wanted_images(session)
+        for image in wanted[:MOST_WARMED] if warms else ():
+            if image.id not in self._warmed:
+                self._warmed[image.id] = True
+                if not self._prepare(self._claims.take(image), warm=True):
+                    self._preparer.warm(image)
+                return True
+        # A job prepares what it needs itself, and should have the processor.
+        if gives_way:
             return refitted
-        if unprepared is not None:
-            self._prepare(unprepared)
-        return self._advise(hurried=unprepared is not None) or unprepared is not None or refitted
+        claimed = next(filter(None, map(self._claims.take, wanted)), None) or self._claims.take_next()
+        prepared = self._prepare(claimed)
+        return self._advise(hurried=prepared) or prepared or refitted
+
+    def _place(self, session: Session) -> tuple[bool, bool]:
+        """Whether it makes embeddings for an interactive worker beside it, and whether a job runs here."""
+        workers = {worker.name: worker for worker in alive_workers(session)}
+        if (me := workers.get(self._context.name)) is None:
+            return False, False
+        beside = [worker for worker in workers.values() if worker.folder == me.folder]
+        is_first = me.name == min(worker.name for worker in beside if worker.queues == me.queues)
+        busy = [workers[name] for name in busy_workers(session) if name in workers]
+        return (
+            is_first and any("interactive" in worker.queues for worker in beside),
+            any(worker.processor == me.processor for worker in busy),
+        )
 
     def _live_model(self, project_id: int) -> LiveModel:
         return self._live.setdefault(project_id, LiveModel(self._context, self._encoders, project_id))
 
     def _refit(self) -> bool:
-        stale = select(Project.id).join(Image, Image.project_id == Project.id)
-        stale = stale.where(Project.deleted_at.is_(None), Image.latest_revision_id > Project.live_revision_id)
-        with self._context.database.read() as session:
-            projects = session.scalars(stale.distinct()).all()
+        projects = stale_projects(self._context)
         for project_id in projects:
-            self._live_model(project_id).refit()
-            self._needing_advice.add(project_id)
-            self._refitted_at = time.monotonic()
+            if self._live_model(project_id).refit():
+                self._needing_advice.add(project_id)
+                self._refitted_at = time.monotonic()
         return bool(projects)
 
-    def _prepare(self, image: Image, *, warm: bool = False) -> None:
-        started = time.monotonic()
+    def _prepare(self, image: Image | None, *, warm: bool = False) -> bool:
+        """Says whether there was a claimed image to prepare."""
+        if image is None:
+            return False
+        with self._claims.holding(image):
+            self._claims.finish(image, self._preparer.prepare(image, warm=warm))
+        # Only after the commit, or two workers that finish together would each leave this to the other.
         with self._context.database.read() as session:
-            example = example_of(self._context, image, current_labels(session, image))
-            class_ids = [row.id for row in active_classes(session, image.project_id)]
-        taught = example.only(RECIPE.method.kinds) if class_ids else None
-        error = None
-        try:
-            photo = photo_of(example)
-            live_tokens(self._encoders, photo)
-            if warm:
-                self._encoders.warm(photo)
-            if taught:
-                scale = self._scale(image.project_id, class_ids)
-                Reader(self._encoders, RECIPE.method, class_ids, scale).tiles(taught, TILES_AHEAD)
-                # While strokes are still being drawn, this would hold up the live model.
-                if taught.labels.done:
-                    stroke_masks(self._encoders, class_ids, taught, photo)
-        except Exception as problem:  # one image must never hold up the rest
-            if isinstance(problem, OSError) and problem.errno == errno.ENOSPC:
-                raise  # no fault of this image: the step is tried again later
-            logging.getLogger(__name__).exception("Image %d could not be prepared", image.id)
-            error = str(problem)
-        with self._context.database.write() as session:
-            same = update(Image).where(Image.id == image.id, Image.revision == image.revision)
-            session.execute(same.values(prepared=True, prepare_error=error))
-            others = _images().where(Image.project_id == image.project_id, Image.labelled, ~Image.prepared)
-            learn = image.labelled and not self._live_model(image.project_id).knows(image)
-            if learn and session.scalar(others.limit(1)) is None:
+            is_mine = self._may_keep(session, image.project_id)
+            was_last = not has_unprepared(session, image.project_id, labelled=image.labelled)
+        if is_mine:
+            self._needing_advice.add(image.project_id)
+        # A refit is also how another worker's live model hears that there are new images to rank.
+        is_news = not is_mine or (image.labelled and not self._live_model(image.project_id).knows(image))
+        if was_last and is_news:
+            with self._context.database.write(shared=True) as session:
                 ask_for_refit(session, image.project_id)
-        self._needing_advice.add(image.project_id)
-        if not warm and image.wanted_at is None:
-            self._announce_rate(time.monotonic() - started)
+        return True
 
-    def _scale(self, project_id: int, class_ids: list[int]) -> Scale:
-        if project_id not in self._scales:
-            with self._context.database.read() as session:
-                labelled = (example_of(self._context, *pair) for pair in iter_labelled(session, project_id))
-                examples = list(islice((example for example in labelled if example.locates), SCALE_EXAMPLES))
-            self._scales[project_id] = scale_for(examples, class_ids)
-        return self._scales[project_id]
-
-    def _announce_rate(self, seconds: float) -> None:
-        self._seconds_an_image = 0.9 * (self._seconds_an_image or seconds) + 0.1 * seconds
-        self._context.announce(rate=1 / self._seconds_an_image)
+    def _may_keep(self, session: Session, project_id: int) -> bool:
+        free = select(Project.id).where(Project.id == project_id, free_for(self._context.name))
+        return session.scalar(free) is not None
 
     def _advise(self, *, hurried: bool) -> bool:
         """While images wait to be prepared, advice gets a tenth of its usual time, and doubts wait."""
         if self._advice is None and (self._needing_advice or (self._needing_doubts and not hurried)):
             live = self._live_model((self._needing_advice or self._needing_doubts).pop())
             (self._needing_doubts.add if hurried else self._needing_doubts.discard)(live.project_id)
-            if not live.classes:  # not fitted since this worker started
-                live.refit()
+            # With no classes, it was not fitted since this worker started.
+            if not (live.classes or live.refit()):
+                return True
             self._advice = chain(rank_images(live), () if hurried else doubt_labels(live))
         if self._advice is None:
             return False
@@ -163,10 +141,14 @@ class Background:
         return True
 
 
+@lru_cache(1)
+def _background(context: Context, _pairing: str | None) -> Background:
+    """Made anew after a restore, when ids may stand for other rows."""
+    return Background(context, toolkit(context).encoders(), _claims(context))
+
+
 @cache
-def _background(context: Context) -> Background:
-    return Background(context)
-
-
-def _images() -> Select[Image]:
-    return select(Image).join(Project).where(Image.deleted_at.is_(None), Project.deleted_at.is_(None))
+def _claims(context: Context) -> Claims:
+    claims = Claims(context.database)
+    repeat(claims.renew, HEARTBEAT_SECONDS)
+    return claims

@@ -1,19 +1,23 @@
-"""Keeps a project's live model up with its labels."""
+"""Keeps a project's live model up with its labels. One worker does so at a time, for as long as it lives."""
 
 import logging
+import uuid
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from sqlalchemy import func, select, update
+from sqlalchemy import ColumnElement, func, or_, select, update
 
+from twoclicks_core.blobs import StoreError
 from twoclicks_core.errors import InputError
 from twoclicks_core.label_store import active_classes, current_labels, merges
 from twoclicks_core.selection import NOT_HELD_BACK
-from twoclicks_core.tables import Image, ImageClass, Project
+from twoclicks_core.tables import Image, ImageClass, Project, Worker, now
+from twoclicks_core.workers import SILENCE
 from twoclicks_worker.context import Context
 from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.live import fit_live, live_samples
 from twoclicks_worker.pipeline.model import Model
+from twoclicks_worker.projects.blame import raise_unless_fault
 from twoclicks_worker.projects.toolkit import example_of
 from twoclicks_worker.vision.samples import TokenSamples
 
@@ -32,8 +36,17 @@ _TEACHES = Image.labelled & Image.deleted_at.is_(None) & Image.prepare_error.is_
 logger = logging.getLogger(__name__)
 
 
-def live_key(project_id: int) -> str:
-    return f"live/{project_id}.safetensors"
+def stale_projects(context: Context) -> list[int]:
+    """Those whose labels have changed, and whose live model no other worker keeps."""
+    newest = select(func.max(Image.latest_revision_id)).where(Image.project_id == Project.id)
+    is_stale = Project.deleted_at.is_(None) & (newest.scalar_subquery() > Project.live_revision_id)
+    with context.database.read() as session:
+        return list(session.scalars(select(Project.id).where(is_stale, free_for(context.name))))
+
+
+def free_for(worker: str) -> ColumnElement[bool]:
+    others = select(Worker.name).where(Worker.name != worker, Worker.seen_at > now() - SILENCE)
+    return or_(Project.live_worker.is_(None), Project.live_worker.not_in(others))
 
 
 @dataclass(frozen=True)
@@ -50,23 +63,50 @@ class LiveModel:
         """By image id, the newest first."""
         self.model: Model | None = None
         self._merges: dict[int, int] = {}
+        self._key: str | None = None
+        self._retired_key: str | None = None
+        """The one before stays, as a call may be about to read it."""
 
-    def refit(self) -> None:
-        """Whatever goes wrong, the project counts as seen, so that it cannot hold up the others."""
-        this = update(Project).where(Project.id == self.project_id)
+    def refit(self) -> bool:
+        """False if another worker keeps it. After a fault it counts as seen, so as not to hold up others."""
+        this, me = update(Project).where(Project.id == self.project_id), self.context.name
+        # Not shared: it waits for the saves under way, which may commit out of order.
         with self.context.database.write() as session:
+            taken = session.execute(
+                this.where(free_for(me)).values(live_worker=me).returning(Project.live_key)
+            ).first()
+            if taken is None:
+                return False
             # Taking the request lets another, made during this refit, be told from it.
             session.execute(this.where(Project.live_revision_id == 0).values(live_revision_id=-1))
             saved = select(func.max(Image.latest_revision_id)).where(Image.project_id == self.project_id)
             newest = session.scalar(saved) or 0
-        try:
-            hint = self._fit() if self._read_lessons() or self.model is None else None
-        except Exception as error:
-            logger.exception("The live model of project %d could not be fitted.", self.project_id)
-            self.model, hint = None, f"The model could not learn ({error}). It tries again at the next edit."
-        with self.context.database.write() as session:
-            session.execute(this.values(live_key=self.model and live_key(self.project_id), live_hint=hint))
+        hint = self._learn(taken.live_key)
+        key, mine = self.model and self._key, this.where(Project.live_worker == me)
+        with self.context.database.write(shared=True) as session:
+            if not session.scalar(mine.values(live_key=key, live_hint=hint).returning(Project.id)):
+                return False
             session.execute(this.where(Project.live_revision_id != 0).values(live_revision_id=newest))
+        if key != taken.live_key:
+            self._retire(taken.live_key)
+        return True
+
+    def _learn(self, stored_key: str | None) -> str | None:
+        """Returns the hint."""
+        try:
+            changed = self._read_lessons()
+            return self._fit() if changed or self.model is None or self._key != stored_key else None
+        except Exception as error:
+            self.model = None
+            raise_unless_fault(self.context, error)
+            logger.exception("The live model of project %d could not be fitted.", self.project_id)
+            return f"The model could not learn ({error}). It tries again at the next edit."
+
+    def _retire(self, key: str | None) -> None:
+        unused, self._retired_key = self._retired_key, key
+        if unused:
+            with suppress(StoreError, OSError):  # It is collected later.
+                self.context.blobs.delete(unused)
 
     def _read_lessons(self) -> bool:
         """Says whether any has changed."""
@@ -88,9 +128,11 @@ class LiveModel:
         for image in images:
             if image.id in changed:
                 example, samples = example_of(self.context, image, changed[image.id]), None
-                # A file that has gone bad is reported when it is prepared, and must not stop the others.
-                with suppress(InputError, FileNotFoundError):
+                try:
                     samples = live_samples(self.encoders, example, list(classes))
+                except (InputError, FileNotFoundError) as error:
+                    # A file that has gone bad is reported when it is prepared, and must not stop the others.
+                    raise_unless_fault(self.context, error)
                 self.lessons[image.id] = Lesson(image.latest_revision_id or 0, samples)
         self.lessons = {image.id: self.lessons[image.id] for image in images if image.id in self.lessons}
         return bool(changed) or len(self.lessons) != before
@@ -110,5 +152,6 @@ class LiveModel:
         except InputError as error:
             self.model = None
             return str(error)
-        self.context.blobs.put(live_key(self.project_id), self.model.to_bytes())
+        self._key = f"live/{self.project_id}/{uuid.uuid4().hex}.safetensors"
+        self.context.blobs.put(self._key, self.model.to_bytes())
         return None

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from twoclicks_core.errors import UnavailableError
 from twoclicks_core.settings import Settings
 from twoclicks_worker.vision.progress import Progress
+from twoclicks_worker.vision.threads import thread_limit
 from twoclicks_worker.vision.weights import DINOV2, DINOV2_BASE, SAM
 
 Network = Callable[..., list[np.ndarray]]
@@ -34,6 +35,7 @@ def onnx_path(folder: Path, name: str, precision: str) -> Path:
 class OnnxNetwork:
     def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = thread_limit() or 0
         # Idle threads that spin would starve the other processes.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         options.enable_mem_pattern = False  # It doubles the memory, and saves no time.

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from twoclicks_worker.vision.threads import thread_limit
+
 
 class Progress:
     """Ignores everything; subclasses show it."""
@@ -23,5 +25,8 @@ class Progress:
         self, phase: str, work: Callable[[Item], Result], items: Sequence[Item]
     ) -> Iterator[Result]:
         """Results in order. Two items are under way at once, so decoding one overlaps encoding another."""
+        if thread_limit() == 1:
+            yield from self.track(phase, map(work, items), len(items))
+            return
         with ThreadPoolExecutor(2) as pool:
             yield from self.track(phase, pool.map(work, items, buffersize=3), len(items))

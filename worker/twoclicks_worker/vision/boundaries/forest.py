@@ -26,6 +26,7 @@ from twoclicks_worker.vision.boundaries.forest_samples import Source, draw_sampl
 from twoclicks_worker.vision.boundaries.forest_segments import AREA, segment
 from twoclicks_worker.vision.boundaries.forest_voting import OVERLAP, add_votes, find_leaves
 from twoclicks_worker.vision.boundaries.marks import POSITIVE, Marks
+from twoclicks_worker.vision.threads import thread_limit
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class Forest:
         generators = [np.random.default_rng(seed) for seed in random.integers(2**63, size=plan.trees)]
         trees: list[Tree] = []
         report(0, plan.trees)
-        with ThreadPoolExecutor(THREADS) as pool:
+        with ThreadPoolExecutor(min(THREADS, thread_limit() or THREADS)) as pool:
             for index, shard in enumerate(shards):
                 sources = []
                 for source in pool.map(lambda example: Source.of(*example), shard, buffersize=THREADS):
