@@ -1,4 +1,3 @@
-import os
 from contextlib import ExitStack, closing
 from importlib import import_module
 from pathlib import Path
@@ -7,17 +6,11 @@ import pytest
 
 from tests.support import require
 from tests.support.installations import Laptop, Team
+from tests.support.own_settings import forget_own_settings
 from tests.support.servers import S3, PostgreSQL, Redis
 from tests.support.service import Service
 
-# Tests must never reach a developer's own database, broker or bucket. Weights are shared, as they are large.
-for variable in list(os.environ):
-    if variable.startswith(("TWOCLICKS_", "AWS_")) and variable not in (
-        "TWOCLICKS_WEIGHTS",
-        "TWOCLICKS_DEVICE",
-    ):
-        del os.environ[variable]
-os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+forget_own_settings()
 
 
 @pytest.fixture(scope="session")

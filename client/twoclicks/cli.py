@@ -35,7 +35,7 @@ def build_parser() -> argparse.ArgumentParser:
     adding.add_argument(
         "--replace", action="store_true", help="replace labels that differ; they stay in the history"
     )
-    worker = add("worker", "service", "Run workers that join a service from any machine.")
+    worker = add("worker", "worker", "Run workers that join a service from any machine.")
     worker.add_argument(
         "--queues", default="interactive,background,long", metavar="Q", help="default: %(default)s"
     )
