@@ -5,6 +5,7 @@ waiting behind other servers' predictions, so the servers share the workers with
 """
 
 import math
+import threading
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
@@ -28,22 +29,23 @@ class Place:
     def __init__(self, admission: Admission) -> None:
         self._admission = admission
         self.counts_until = time.monotonic() + UPLOAD_SECONDS
-        self.is_calling = False
 
     @contextmanager
     def calling(self, workers: int) -> Iterator[None]:
         """Around the call to one of so many workers."""
-        self.counts_until, self.is_calling = math.inf, True
-        started, crowd, answered = time.monotonic(), self._admission.calls(), False
+        self.counts_until, answered = math.inf, False
+        started, waited_before = self._admission.count_calls(+1)
         try:
             yield
             answered = True
         finally:
-            self.counts_until, self.is_calling = 0, False
-            seconds = time.monotonic() - started
+            self.counts_until = 0
+            ended, waited = self._admission.count_calls(-1)
+            seconds = ended - started
             # A quick error says nothing of the workers' speed.
-            if answered or seconds > AIM_SECONDS:
-                self._admission.learn(seconds / crowd, workers)
+            if seconds > (0 if answered else AIM_SECONDS):
+                crowd = (waited - waited_before) / seconds
+                self._admission.learn(seconds / max(crowd, 1), workers)
 
 
 class Admission:
@@ -51,6 +53,8 @@ class Admission:
         self._places: set[Place] = set()
         self._seconds_a_place = AIM_SECONDS / FIRST_PLACES
         self._workers = 1
+        self._calls, self._counted_at, self._waited = 0, time.monotonic(), 0.0
+        self._counting = threading.Lock()
 
     @property
     def limit(self) -> int:
@@ -76,8 +80,13 @@ class Admission:
         finally:
             self._places.remove(place)
 
-    def calls(self) -> int:
-        return sum(place.is_calling for place in self._places.copy())
+    def count_calls(self, change: int) -> tuple[float, float]:
+        """The time, and the seconds that all calls together have waited until then."""
+        with self._counting:
+            moment = time.monotonic()
+            self._waited += self._calls * (moment - self._counted_at)
+            self._calls, self._counted_at = self._calls + change, moment
+            return moment, self._waited
 
     def learn(self, seconds_a_place: float, workers: int) -> None:
         self._seconds_a_place += _NEWEST_WEIGHT * (max(seconds_a_place, 1e-3) - self._seconds_a_place)

@@ -89,9 +89,7 @@ def test_servers_together_let_in_what_the_workers_answer_in_time(
             places = [place for admission in admissions for place in fill(stack, admission)]
             for place in places:
                 stack.enter_context(place.calling(workers))
-            # As in a steady flood, each has met a full house.
-            seconds = len(places) * seconds_each / workers
-            clock.now += seconds
+            clock.now += len(places) * seconds_each / workers
     assert len(places) == pytest.approx(expected, rel=0.25)
 
 

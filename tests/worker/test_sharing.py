@@ -142,7 +142,7 @@ def test_an_outage_is_never_blamed_on_an_image_or_a_live_model(fleet):
         worker.step()
     assert fleet.get(Image.prepare_error, Image.prepared) == ["The file is missing."]
     fleet.draw(20)
-    for fleet.failure in (*outages, fleet.failure):
+    for fleet.failure in (*outages, InputError("The file is missing.")):
         with pytest.raises((type(fleet.failure), UnavailableError)):
             live.refit()
     assert (fleet.get(Project.live_hint), stale_projects(live.context)) == ([None], [1])
