@@ -3,6 +3,7 @@
 Wherever a path is taken, it may be that of a page, as `pages` gives them.
 """
 
+import errno
 import math
 import struct
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,9 @@ from twoclicks_core.errors import InputError
 from twoclicks_core.tiff_pages import frame_path, page_frames, page_name, seek_page, split_frame
 
 Source = Path | bytes | IO[bytes]
+
+_SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+"""No fault of an image. Even reading can need room, as a small upload may move to the disk only then."""
 
 MAX_BYTES = 400 * 2**20
 TOO_LARGE = f"The file is over the limit of {MAX_BYTES // 2**20} MB. Scale it down or save it as JPEG."
@@ -120,6 +124,8 @@ def open_image(source: Source) -> Iterator[ImageFile.ImageFile]:
     except FileNotFoundError, PermissionError:
         raise
     except (OSError, SyntaxError, ValueError, EOFError, IndexError, RuntimeError) as error:
+        if isinstance(error, OSError) and error.errno in _SHORTAGES:
+            raise
         raise InputError(
             f"The image is cut off or damaged ({str(error).strip()}). Copy it again from the original."
         ) from None

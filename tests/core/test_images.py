@@ -1,3 +1,5 @@
+import errno
+import os
 from io import BytesIO
 from pathlib import Path
 
@@ -176,3 +178,13 @@ def test_one_real_picture_looks_alike_however_it_is_stored(name, alike, shared_d
     first, second = (np.asarray(decode(shared_data / "images" / one).reduce(4), int) for one in (name, alike))
     assert np.ptp(first) > 100
     assert np.abs(first - second).mean() < 6
+
+
+@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EMFILE])
+def test_a_shortage_of_the_machine_is_not_blamed_on_the_image(code):
+    class Failing(BytesIO):
+        def read(self, size=-1):
+            raise OSError(code, os.strerror(code))
+
+    with pytest.raises(OSError, match=os.strerror(code)):
+        decode(Failing(saved(UPRIGHT, "JPEG")))
