@@ -15,6 +15,7 @@ from pathlib import Path
 from tests.faults.clients import ALL_JOBS
 from tests.faults.deployments import LaptopDeployment, TeamDeployment
 from tests.faults.trial import Trial
+from tests.support.own_settings import forget_own_settings
 
 DEPLOYMENTS = {"team": TeamDeployment, "laptop": LaptopDeployment}
 
@@ -26,6 +27,7 @@ def main() -> None:
     parser.add_argument("--set-up", choices=DEPLOYMENTS, default="team", help="default: %(default)s")
     parser.add_argument("--keep-logs", action="store_true", help="even if there is no violation")
     options = parser.parse_args()
+    forget_own_settings()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the disks are unmounted.
     logs, started = Path(tempfile.mkdtemp(prefix="twoclicks-faults-")), time.monotonic()
     print(f"The logs are in {logs}.", flush=True)

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from tests.faults.disks import Disk
 from tests.faults.programs import Program, kill
-from tests.support.installations import Team, settings_from
+from tests.support.installations import Team
 from tests.support.servers import S3, PostgreSQL, Redis, free_port
-from twoclicks_core.database import Database
-from twoclicks_server.accounts import admin_token
+from tests.support.service import Service, WorkerProcess
 
 HURRIED = Path(__file__).with_name("hurried")
 SECONDS_TO_FIND_A_PROCESS = 5
@@ -21,17 +20,10 @@ class Deployment(ExitStack):
 
     def __init__(self, logs):
         super().__init__()
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
         self.kills, self.disks = {}, {}
         self._logs = logs
         self._servers, self._programs, self._killed = [], [], set()
-        # Never a developer's own database, broker or bucket.
         self._environment = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith(("TWOCLICKS_", "AWS_")) or name == "TWOCLICKS_WEIGHTS"
-        } | {
             "PYTHONPATH": os.pathsep.join(filter(None, [str(HURRIED), os.environ.get("PYTHONPATH")])),
             "TWOCLICKS_DEVICE": "cpu",
             "TWOCLICKS_THREADS": "1",
@@ -40,11 +32,10 @@ class Deployment(ExitStack):
 
     def __enter__(self):
         try:
-            data = self._set_up()
-            self._start(self._programs)
-            url = settings_from(self._environment, data=data).database_url
-            with closing(Database(url)) as database:
-                self.token = admin_token(database)
+            self._set_up()
+            for program in self._programs:
+                program.command.wait_until_ready()
+            self.service = self._programs[0].command
         except BaseException:
             self.close()
             raise
@@ -68,36 +59,41 @@ class Deployment(ExitStack):
         for server in self._servers:
             if server.process.poll() is not None:
                 server.start()
-        stopped = [program for program in self._programs if program.process.poll() is not None]
+        stopped = [program for program in self._programs if program.has_stopped]
         unasked = [program.log for program in stopped if program not in self._killed]
         self._killed.clear()
-        self._start(stopped)
+        for program in stopped:
+            program.launch_again()
+        for program in stopped:
+            program.command.wait_until_ready()
         return unasked
 
     def orphans(self):
         return [process for program in self._programs for process in program.orphans()]
 
     def _set_up(self):
-        """Adds the disks, servers, programs and kills. Gives the data folder of `serve`."""
+        """Adds the disks, servers, programs and kills."""
         raise NotImplementedError
 
     def _add_disk(self, fault):
         self.disks[fault] = self.enter_context(closing(Disk()))
         return self.disks[fault].folder
 
-    def _add_program(self, name, data, *arguments):
-        temporary = data.with_name(f"{name}-temporary")
-        temporary.mkdir()
-        environment = self._environment | {"TMPDIR": str(temporary)}
-        program = Program([*arguments, "--data", data], environment, self._logs / f"{name}.log")
+    def _add_program(self, kind, name, disk, *options):
+        """Its data and temporary files are on the disk, and its output is not."""
+        (temporary := disk / f"{name}-temporary").mkdir()
+        command = kind(self._logs / name, data=disk / name, TMPDIR=str(temporary), **self._environment)
+        program = Program(command, options, self._logs / f"{name}.log")
         self._programs.append(self.enter_context(closing(program)))
         return program
 
-    def _start(self, programs):
-        for program in programs:
-            program.launch()
-        for program in programs:
-            program.wait_until_started()
+    def _add_service(self, disk, *options):
+        server = self._add_program(Service, "server", disk, "--port", str(free_port()), *options)
+        self.kills |= {
+            "server": lambda _: self._kill(server),
+            "worker process": lambda random: self._kill_process("twoclicks_worker", random),
+            "job process": lambda random: self._kill_process("twoclicks_worker.job_process", random),
+        }
 
     def _kill(self, program):
         self._killed.add(program)
@@ -112,21 +108,12 @@ class Deployment(ExitStack):
             time.sleep(0.1)
         return False
 
-    def _add_kills(self, server):
-        self.kills |= {
-            "server": lambda _: self._kill(server),
-            "worker process": lambda random: self._kill_process("twoclicks_worker", random),
-            "job process": lambda random: self._kill_process("twoclicks_worker.job_process", random),
-        }
-
 
 class LaptopDeployment(Deployment):
     """Plain `serve`, with its database, broker and images on one disk."""
 
     def _set_up(self):
-        data = self._add_disk("full disk") / "data"
-        self._add_kills(self._add_program("server", data, "serve", "--port", self.port))
-        return data
+        self._add_service(self._add_disk("full disk"))
 
 
 class TeamDeployment(Deployment):
@@ -144,15 +131,12 @@ class TeamDeployment(Deployment):
         )
         self._environment |= team.environment() | team.s3.environment
         local = self._add_disk("full data disk")
-        self._add_kills(
-            self._add_program("server", local / "server", "serve", "--no-workers", "--port", self.port)
-        )
+        self._add_service(local, "--no-workers")
         workers = [
-            self._add_program(f"worker-{number}", local / f"worker-{number}", "worker", "--queues", queues)
+            self._add_program(WorkerProcess, f"worker-{number}", local, "--queues", queues)
             for number, queues in enumerate(self._queues, 1)
         ]
         self.kills["worker supervisor"] = lambda random: self._kill(random.choice(workers))
-        return local / "server"
 
     def _add_server(self, server):
         self._servers.append(self.enter_context(closing(server)))

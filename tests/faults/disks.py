@@ -9,7 +9,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-MEGABYTES = 500
+MEGABYTES = 250
 
 
 class Disk:
@@ -22,20 +22,18 @@ class Disk:
         mount = ["mount", "-t", "tmpfs", "-o", f"size={MEGABYTES}m,mode=755", "tmpfs", self.folder]
         self.is_small = sys.platform == "linux" and not subprocess.run(mount, capture_output=True).returncode
 
-    @property
-    def is_filled(self):
-        return self._ballast.exists()
-
     def fill(self):
         """To the last block, while others write and delete."""
         assert self.is_small, "This would fill the machine's own disk."
         with self._ballast.open("ab") as ballast:
-            while free := shutil.disk_usage(self.folder).free:
+            size = shutil.disk_usage(self.folder).free
+            while size:
                 try:
-                    os.posix_fallocate(ballast.fileno(), self._ballast.stat().st_size, free)
+                    os.posix_fallocate(ballast.fileno(), self._ballast.stat().st_size, size)
                 except OSError as error:
                     if error.errno != errno.ENOSPC:
                         raise
+                    size //= 2
 
     def free(self):
         with suppress(FileNotFoundError):

@@ -1,39 +1,35 @@
 """A `twoclicks serve` or `twoclicks worker` that is killed and started again, and the processes under it."""
 
-import subprocess
 from contextlib import suppress
 
 import psutil
 
 from tests.support import wait_for
-from tests.support.service import COMMAND, has_exited
+from tests.support.service import has_exited
 
 
 class Program:
-    """Its log spans its restarts, and is kept away from the disks that are filled."""
+    """`command` is a Service or a WorkerProcess. `log` gathers what it has printed in each of its lives."""
 
-    def __init__(self, arguments, environment, log):
-        self.log = log
-        self.process = None
-        self._command = [*COMMAND, *map(str, arguments)]
-        self._environment = environment
+    def __init__(self, command, options, log):
+        self.command, self.log = command, log
+        self._options = options
         self._orphans = []
-        self._log_start = 0
+        command.launch(*options)
 
-    def launch(self):
-        with self.log.open("ab") as log:
-            self._log_start = log.tell()
-            self.process = subprocess.Popen(self._command, stdout=log, stderr=log, env=self._environment)
+    @property
+    def has_stopped(self):
+        return self.command.process.poll() is not None
 
-    def wait_until_started(self):
-        wait_for(lambda: b"Ctrl+C" in self._output() or self.process.poll() is not None)
-        assert self.process.poll() is None, self._output().decode()
+    def launch_again(self):
+        self._keep_output()
+        self.command.launch(*self._options)
 
     def kill(self):
         """It alone. Those under it must exit by themselves."""
         self._orphans += self._descendants()
-        self.process.kill()
-        self.process.wait()
+        self.command.process.kill()
+        self.command.process.wait()
 
     def orphans(self):
         self._orphans = [process for process in self._orphans if not has_exited(process)]
@@ -49,20 +45,19 @@ class Program:
         return found
 
     def close(self):
-        if self.process:
-            self.kill()
+        self.kill()
         for process in self.orphans():
             kill(process)
         wait_for(lambda: not self.orphans())
+        self._keep_output()
 
     def _descendants(self):
-        # Once it is reaped, its pid may be a stranger's.
-        if self.process.poll() is not None:
-            return []
-        return psutil.Process(self.process.pid).children(recursive=True)
+        # Once it has stopped, its pid may be a stranger's.
+        return [] if self.has_stopped else self.command.descendants()
 
-    def _output(self):
-        return self.log.read_bytes()[self._log_start :]
+    def _keep_output(self):
+        with self.log.open("a") as log:
+            log.write(self.command.output)
 
 
 def kill(process):

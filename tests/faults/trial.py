@@ -30,7 +30,7 @@ class Trial:
         self.ledger = Ledger()
         self._deployment = deployment
         self._random = Random(seed)
-        self._api = Api(deployment.url, deployment.token, self.ledger)
+        self._api = Api(deployment.service.url, deployment.service.token, self.ledger)
         self._clients = Clients(self._api, self.ledger, job_kinds)
 
     def close(self):
