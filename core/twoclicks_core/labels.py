@@ -30,6 +30,8 @@ ClassIds = Annotated[list[int], Field(fail_fast=True)]
 
 MAX_PEOPLE = 32
 """How many people's boundaries one image can have."""
+MAX_RLE_LENGTH = 5_000_000
+"""Each character takes some 60 bytes while it is decoded."""
 _MAX_STRAY = 100_000
 
 
@@ -224,6 +226,10 @@ def _check_mask(rle: Rle, width: int, height: int) -> None:
         raise InputError(
             f"The mask's size is {list(rle.size)}, but the image's [height, width] is {[height, width]}. "
             "Encode it at the size of the upright image."
+        )
+    if len(rle.counts) > MAX_RLE_LENGTH:
+        raise InputError(
+            f"The mask's counts have over {MAX_RLE_LENGTH:,} characters. Split it, or remove its specks."
         )
     rle.runs()
 

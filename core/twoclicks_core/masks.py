@@ -36,7 +36,7 @@ class Rle(BaseModel):
 
     def runs(self) -> NDArray[np.int64]:
         """The run lengths. Checked here, as pycocotools reads past the end of a malformed string."""
-        codes = np.frombuffer(self.counts.encode(), np.uint8).astype(np.int64) - 48
+        codes = np.frombuffer(self.counts.encode(errors="surrogatepass"), np.uint8).astype(np.int64) - 48
         if not len(codes) or codes.min() < 0 or codes.max() > 63 or codes[-1] & 32:
             raise InputError("The mask's counts are not COCO RLE. Encode it with pycocotools.mask.encode.")
         # A number is a little-endian group of 5-bit digits: bit 5 says "more", the last bit 4 is the sign.

@@ -21,9 +21,6 @@ TRIES_A_NAME = 5
 TRIES_AN_ADDRESS = 30
 
 
-class Throttle: ...
-
-
 def address_of(request: Request) -> str:
     """One IPv6 subscriber has a whole /64 to choose from."""
     host = request.client.host if request.client else ""

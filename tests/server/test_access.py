@@ -1,15 +1,14 @@
 """Every route, for every kind of caller."""
 
 import re
-import sqlite3
-from contextlib import closing
 
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from tests.server.support import PASSWORD, ground_truth, ok, photo, refused, ring
+from tests.server.support import PASSWORD, ground_truth, ok, photo, refused
 from tests.server.transfer_support import ARCHIVE, MODEL_FILE
-from twoclicks_core.tables import Image, Job, Model, User
+from tests.server.world import checkpoint, fill
+from twoclicks_core.tables import Image, User
 
 PROJECT, IMAGE, MODEL = "/api/projects/{project_id}", "/api/images/{image_id}", "/api/models/{model_id}"
 IMPORT = f"{PROJECT}/imports/{{import_id}}"
@@ -24,6 +23,11 @@ ROUTES = {
     "POST /api/auth/logout": ("stranger", None),
     "GET /api/auth/links/{secret}": ("stranger", None),
     "POST /api/auth/links/{secret}": ("stranger", {"name": "newcomer", "password": PASSWORD}),
+    "POST /api/auth/sso": ("stranger", {}),
+    "GET /api/auth/sso/callback": ("stranger", None),
+    "GET /api/me": ("outsider", None),
+    "POST /api/me/sso": ("outsider", {"current": PASSWORD}),
+    "DELETE /api/me/sso": ("outsider", None),
     "POST /api/me/password": ("outsider", {"current": PASSWORD, "new": "another one"}),
     "GET /api/tokens": ("outsider", None),
     "POST /api/tokens": ("outsider", {"name": "script"}),
@@ -32,7 +36,17 @@ ROUTES = {
     "GET /api/recipes": ("outsider", None),
     "GET /api/projects": ("outsider", None),
     "GET /api/users": ("server admin", None),
+    "PATCH /api/users/{user_id}": ("server admin", {"shut_out": True}),
     "POST /api/users/{user_id}/reset-link": ("server admin", None),
+    "GET /api/audit": ("server admin", None),
+    "GET /api/audit.csv": ("server admin", None),
+    f"GET {PROJECT}/audit": ("admin", None),
+    f"GET {PROJECT}/audit.csv": ("admin", None),
+    "GET /api/webhooks": ("server admin", None),
+    "POST /api/webhooks": ("server admin", {"url": "https://hooks.test/other"}),
+    "DELETE /api/webhooks/{webhook_id}": ("server admin", None),
+    "POST /api/webhooks/{webhook_id}/test": ("server admin", None),
+    "GET /api/webhooks/{webhook_id}/deliveries": ("server admin", None),
     "GET /api/system": ("server admin", None),
     "POST /api/projects": ("server admin", {"name": "New"}),
     "POST /api/projects/sample": ("server admin", None),
@@ -123,29 +137,9 @@ ROUTES = {
 
 @pytest.fixture
 def world(site, monkeypatch):
-    """One row of each kind in the project, each with id 1 unless `ids` says otherwise."""
-    monkeypatch.setattr("twoclicks_server.routes.projects.SAMPLE_IMAGES", 1)
-    monkeypatch.setattr("twoclicks_server.routes.assistance.LIVE_WAIT_SECONDS", 0)
-    image_id = site.add_image()
-    site.save(image_id, boxes=[site.box()], done=True)
-    ok(site.admin.post(f"/api/images/{image_id}/comments", json={"x": 1, "y": 1, "text": "Look"}))
-    for _ in range(2):
-        ok(site.admin.post(f"/api/models/{site.add_model()}/promote"))
-    site.change(Model, 1, task="boundary")
-    site.add_pseudo_labels({image_id: (0.5, {site.cat: ring()})})
-    invitation = ok(site.admin.post(f"{site.project}/invitations", json={"role": "annotator"}))
-    site.blobs.put("models/none", b"model")
-    site.change(Job, 1, result={"file": {"key": "models/none", "name": "file"}})
-    site.ids = {
-        **dict.fromkeys(["level", "column", "row"], 0),
-        "import_id": ok(site.admin.post(f"{site.project}/imports"))["id"],
-        **dict.fromkeys(["project_id", "image_id", "model_id", "job_id", "class_id", "comment_id"], 1),
-        "entry_id": 1,
-        "invitation_id": invitation["id"],
-        "secret": invitation["url"].rpartition("/")[2],
-        "user_id": site.member("bystander").user_id,
-    }
-    return site
+    monkeypatch.setattr(site.app.state.settings, "oidc_issuer", "https://provider.test")
+    monkeypatch.setattr("twoclicks_server.oidc.authorization_url", lambda *_: "https://provider.test")
+    return fill(site, monkeypatch)
 
 
 def caller(site, who):
@@ -159,42 +153,43 @@ def caller(site, who):
     return client
 
 
+def is_form(body):
+    return isinstance(body, dict) and isinstance(body.get("files"), dict)
+
+
 def send(site, client, route, **ids):
     method, path = route.split()
     body = ROUTES[route][1]
-    is_form = isinstance(body, dict) and isinstance(body.get("files"), dict)
     if path.endswith("/onnx"):
         ids.setdefault("model_id", 2)  # the semantic one
     if "{token_id}" in path:
         ids.setdefault("token_id", client.post("/api/tokens", json={"name": "own"}).json().get("id", 1))
-    return client.request(method, path.format(**site.ids | ids), **body if is_form else {"json": body})
+    return client.request(method, path.format(**site.ids | ids), **body if is_form(body) else {"json": body})
 
 
 def test_the_table_has_every_route(site):
     paths = ok(site.client().get("/openapi.json"))["paths"]
     assert set(ROUTES) == {f"{method.upper()} {path}" for path in paths for method in paths[path]}
     hidden = {route.path for route in iter_route_contexts(site.app.routes)} - set(paths)
-    assert hidden == {"/", "/static", "/openapi.json"}
+    assert hidden == {"/", "/static", "/openapi.json", "/healthz", "/readyz", "/metrics"}
 
 
 @pytest.mark.parametrize("who", LADDER)
 def test_each_route_admits_just_those_it_should(world, who):
     client = caller(world, who)
-    with world.database.engine.connect() as connection, closing(sqlite3.connect(":memory:")) as before:
-        live = connection.connection.driver_connection
-        live.backup(before)
-        got, expected = {}, {}
-        for route, (least, _) in ROUTES.items():
-            response = send(world, client, route)
-            got[route] = "allowed" if response.is_success else response.status_code
-            if LADDER.index(who) >= LADDER.index(least):
-                expected[route] = "allowed"
-            elif who == "stranger":
-                expected[route] = 401
-            else:
-                expected[route] = 404 if who == "outsider" and least != "server admin" else 403
-            client.cookies.clear()
-            before.backup(live)
+    go_back, got, expected = checkpoint(world.database), {}, {}
+    for route, (least, _) in ROUTES.items():
+        response = send(world, client, route)
+        got[route] = response.status_code if response.is_error else "allowed"
+        if LADDER.index(who) >= LADDER.index(least):
+            expected[route] = "allowed"
+        elif who == "stranger":
+            expected[route] = 401
+        else:
+            expected[route] = 404 if who == "outsider" and least != "server admin" else 403
+        client.cookies.clear()
+        if response.is_success and not route.startswith("GET"):
+            go_back()
     assert got == expected
 
 
@@ -219,10 +214,11 @@ def test_an_id_that_does_not_exist_is_404_and_an_absurd_one_422(world):
             refused(send(world, world.admin, route, **{name: 10**30}), 422)
 
 
-def test_a_deleted_project_answers_only_to_restore(world):
+def test_a_deleted_project_answers_only_to_restore_and_its_trail(world):
     ok(world.admin.delete(world.project))
     for route, (least, _) in ROUTES.items():
-        if least in ("annotator", "reviewer", "admin") and route != f"POST {PROJECT}/restore":
+        is_spared = route == f"POST {PROJECT}/restore" or "/audit" in route
+        if least in ("annotator", "reviewer", "admin") and not is_spared:
             assert "deleted" in refused(send(world, world.admin, route), 404)
 
 
@@ -253,3 +249,21 @@ def test_ids_from_another_project_do_nothing(world):
     with world.database.read() as session:
         image = session.get_one(Image, 1)
     assert (image.deleted_at, image.wanted_at) == (None, None)
+
+
+def test_no_body_is_read_for_someone_who_may_not_send_it(world):
+    outsider, read = caller(world, "outsider"), []
+
+    def body(route):
+        read.append(route)
+        yield b"{}"
+
+    for route, (least, example) in ROUTES.items():
+        if example is not None and LADDER.index(least) > LADDER.index("outsider"):
+            method, path = route.split()
+            kind = "multipart/form-data; boundary=x" if is_form(example) else "application/json"
+            reply = outsider.request(
+                method, path.format(**world.ids), content=body(route), headers={"Content-Type": kind}
+            )
+            assert reply.status_code in (403, 404), route
+    assert read == []

@@ -3,8 +3,9 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import update
 
+from tests.server.other_server import other_server
 from tests.server.support import PASSWORD, URL, at_once, ok, refused
-from twoclicks_core.tables import Link, Token, now
+from twoclicks_core.tables import Base, Image, Link, Token, now
 from twoclicks_server import accounts, throttle
 
 
@@ -28,7 +29,7 @@ def log_in(browser, name, password):
 def test_the_first_link_makes_the_admin_once(fresh_site):
     browser = fresh_site.client()
     earlier, link = (accounts.first_admin_link(fresh_site.database, URL) for _ in range(2))
-    assert ok(browser.get("/api/auth/session")) == {"user": None, "needs_setup": True}
+    assert ok(browser.get("/api/auth/session")) == {"user": None, "needs_setup": True, "sso": False}
     assert ok(browser.get(api(link)))["kind"] == "setup"
     assert "at least 8" in refused(browser.post(api(link), json={"name": "Ada", "password": "short"}), 422)
     assert "name" in refused(browser.post(api(link), json={"password": PASSWORD}), 422)
@@ -36,7 +37,7 @@ def test_the_first_link_makes_the_admin_once(fresh_site):
     response = join(browser, link)
     assert {"HttpOnly", "SameSite=lax"} <= set(response.headers["set-cookie"].split("; "))
     user = {"id": 1, "name": "Ada", "is_admin": True}
-    assert ok(browser.get("/api/auth/session")) == {"user": user, "needs_setup": False}
+    assert ok(browser.get("/api/auth/session")) == {"user": user, "needs_setup": False, "sso": False}
     for used in (link, earlier):
         refused(join(fresh_site.client(), used, "Bob"), 404)
     assert accounts.first_admin_link(fresh_site.database, URL) is None
@@ -54,8 +55,11 @@ def test_no_secret_is_stored_as_it_is(site):
     ok(join(browser, invite(site)["url"]))
     token = ok(browser.post("/api/tokens", json={"name": "script"}))["token"]
     secrets = [PASSWORD, token, *browser.cookies.values(), invite(site)["url"].rpartition("/")[2]]
-    with site.database.engine.connect() as connection:
-        stored = "".join(connection.connection.driver_connection.iterdump())
+    refused(log_in(browser, PASSWORD, "typed in the wrong field"), 401)
+    with site.database.read() as session:
+        stored = repr(
+            [tuple(row) for table in Base.metadata.sorted_tables for row in session.execute(table.select())]
+        )
     assert "$argon2id$" in stored
     assert not [secret for secret in secrets if secret in stored]
 
@@ -96,13 +100,70 @@ def test_wrong_passwords_are_throttled_for_a_while(site, monkeypatch):
     assert 0 < int(response.headers["retry-after"]) <= 60
     ok(log_in(browser, "Bob", PASSWORD))
     ok(log_in(site.client(client=("another desk", 1)), "Ada", PASSWORD))
-    monkeypatch.setattr(throttle, "WINDOW_SECONDS", 0)
+    monkeypatch.setattr(throttle, "WINDOW", timedelta(0))
     ok(log_in(browser, "Ada", PASSWORD))
 
 
 def test_one_address_is_throttled_across_names(site):
     browser = site.client()
     assert [log_in(browser, f"user {n}", "wrong").status_code for n in range(31)] == [401] * 30 + [429]
+
+
+@pytest.mark.parametrize(
+    ("first", "neighbour", "stranger"),
+    [
+        ("2001:db8::1", "2001:db8::f:2", "2001:db8:0:1::1"),
+        ("::ffff:192.0.2.1", "192.0.2.1", "::ffff:192.0.2.2"),
+    ],
+)
+def test_one_subscribers_addresses_count_together(site, first, neighbour, stranger):
+    for _ in range(throttle.TRIES_A_NAME):
+        refused(log_in(site.client(client=(first, 1)), "Ada", "wrong"), 401)
+    refused(log_in(site.client(client=(neighbour, 1)), "Ada", "wrong"), 429)
+    refused(log_in(site.client(client=(stranger, 1)), "Ada", "wrong"), 401)
+
+
+def test_all_servers_count_wrong_passwords_together(site):
+    site.member("Ada")
+    with other_server(site) as other:
+        for browser in [site.client(), other.client()] * 2 + [site.client()]:
+            refused(log_in(browser, "Ada", "wrong"), 401)
+        refused(log_in(other.client(), "Ada", PASSWORD), 429)
+
+
+def test_guessing_links_or_the_current_password_is_throttled(site, monkeypatch):
+    monkeypatch.setattr(throttle, "TRIES_AN_ADDRESS", 3)
+    link = api(invite(site)["url"])
+    assert [site.client().get(link).status_code for _ in range(4)] == [200] * 4
+    assert [site.client().get(f"{link}{n}").status_code for n in range(4)] == [404] * 3 + [429]
+    ada = site.client(site.member("Ada").headers["Authorization"].split()[1], client=("her desk", 1))
+    body = {"current": "wrong", "new": "a new one"}
+    assert [ada.post("/api/me/password", json=body).status_code for _ in range(4)] == [422] * 3 + [429]
+
+
+def test_someone_who_is_shut_out_has_no_way_in_and_keeps_their_name_on_their_work(site):
+    program, image_id = site.member("Ada", "admin"), site.add_image()
+    browser, account = site.signed_in("Ada"), f"/api/users/{program.user_id}"
+    ok(program.post(f"{site.project}/queue/next", json={}))
+    site.save(image_id, by=program, tags=[site.cat])
+    links = invite(site, by=program)["url"], ok(site.admin.post(f"{account}/reset-link"))["url"]
+
+    assert ok(site.admin.patch(account, json={"shut_out": True}))["shut_out"]
+    for client in program, browser:
+        refused(client.get("/api/projects"), 401)
+    assert "shut out" in refused(log_in(browser, "Ada", PASSWORD), 403)
+    for link in links:
+        refused(join(site.client(), link, "Ada again"), 404)
+    refused(site.admin.post(f"{account}/reset-link"), 409)
+    refused(site.admin.put(f"{site.project}/members/{program.user_id}", json={"role": "annotator"}), 409)
+    assert ok(site.admin.get(f"/api/images/{image_id}/history"))[0]["user_name"] == "Ada"
+    with site.database.read() as session:
+        assert session.get_one(Image, image_id).leased_by_id is None
+
+    ok(site.admin.patch(account, json={"shut_out": False}))
+    refused(program.get("/api/projects"), 401)
+    assert ok(site.signed_in("Ada").get("/api/projects")) == []
+    assert "yourself" in refused(site.admin.patch("/api/users/1", json={"shut_out": True}), 409)
 
 
 def test_changing_the_password_signs_out_other_browsers(site):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from types import TracebackType
 
+from twoclicks_core.blobs import on_disk
 from twoclicks_core.errors import InputError
 from twoclicks_core.examples import Example
 from twoclicks_core.formats.finding import Finder, closeness
@@ -23,7 +24,7 @@ from twoclicks_core.formats.sheets import Sheet
 from twoclicks_core.formats.tree import Tree
 from twoclicks_core.images import SUFFIXES, pages, upright_size
 from twoclicks_core.labels import CLASS_KINDS, Kind, Labels
-from twoclicks_core.names import fold
+from twoclicks_core.names import fold, storable
 
 MAX_CLASSES = 30_000
 _NAMED_STRAYS = 3
@@ -104,7 +105,7 @@ class Reading:
         """A new name becomes the next class. Call it first for each class that the files list, in order."""
         if (known := self._ids.get(name)) is not None:
             return known
-        tidy = " ".join(_CONTROLS.sub(" ", name).split())
+        tidy = " ".join(storable(_CONTROLS.sub(" ", name)).split())
         key = fold(tidy)
         if self._unused_first and key == self._unused_first[1]:
             self._ids[key], self._unused_first = 1, None
@@ -317,7 +318,7 @@ class Reading:
     def _later_pages(self, first: Example) -> list[Example]:
         """Those of a TIFF. Labels speak of its first page."""
         with self.record(first.name):
-            later = [] if first.digest else pages(first.name, first.path)[1:]
+            later = [] if first.digest else pages(first.name, on_disk(first.path))[1:]
             return [
                 Example(name, path, upright_size(path), Labels(), split=first.split) for name, path in later
             ]
