@@ -12,7 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from itertools import batched
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import IO, Any, override
+from typing import IO, TYPE_CHECKING, Any, cast, override
 
 import boto3
 from botocore.config import Config
@@ -20,6 +20,13 @@ from cachetools import TTLCache, cached
 
 from twoclicks_core.blobs import BlobStore, Entry, FolderStore, StoreError, StoreFullError
 from twoclicks_core.s3_errors import NO_BUCKET, explained
+
+if TYPE_CHECKING:
+    from types_boto3_s3.type_defs import (
+        GetObjectOutputTypeDef,
+        ListObjectsV2OutputTypeDef,
+        ObjectIdentifierTypeDef,
+    )
 
 PART_BYTES = 8 * 2**20
 """A blob below this size goes in one request, from memory."""
@@ -53,7 +60,7 @@ class S3Store(BlobStore):
     def writing(self, key: str, *, durable: bool = True) -> Iterator[IO[bytes]]:
         # The system's temporary folder is often small, or in memory.
         self.copies.root.mkdir(parents=True, exist_ok=True)
-        with SpooledTemporaryFile(PART_BYTES, dir=self.copies.root) as file:
+        with SpooledTemporaryFile(PART_BYTES, dir=str(self.copies.root)) as file:
             yield file
             file.seek(0)
             self.put(key, file)
@@ -67,7 +74,7 @@ class S3Store(BlobStore):
     @contextmanager
     def reading(self, key: str, start: int = 0) -> Iterator[IO[bytes]]:
         with self._getting(key, **{"Range": f"bytes={start}-"} if start else {}) as reply:
-            yield reply["Body"]
+            yield _body(reply)
 
     @override
     def file(self, key: str) -> Path:
@@ -150,7 +157,7 @@ class S3Store(BlobStore):
         def fetch(key: str) -> None:
             with self._getting(key) as reply:
                 name = os.fsdecode(base64.b64decode(reply["Metadata"]["name"]))
-                FolderStore(spare).put_named("", name, reply["Body"])
+                FolderStore(spare).put_named("", name, _body(reply))
 
         spare.mkdir(parents=True, exist_ok=True)
         for _ in _in_parallel(fetch, [entry.key for entry in self.entries(folder)]):
@@ -171,7 +178,7 @@ class S3Store(BlobStore):
     @override
     def delete_many(self, keys: Iterable[str]) -> None:
         for some in batched(keys, 1000, strict=False):
-            objects = [{"Key": self._prefix + key} for key in some]
+            objects: list[ObjectIdentifierTypeDef] = [{"Key": self._prefix + key} for key in some]
             with explained():
                 reply = self._client.delete_objects(
                     Bucket=self._bucket, Delete={"Objects": objects, "Quiet": True}
@@ -182,7 +189,7 @@ class S3Store(BlobStore):
                 )
             self.copies.delete_many(some)
 
-    def _place(self, key: str) -> dict[str, str]:
+    def _place(self, key: str) -> dict[str, Any]:
         return {"Bucket": self._bucket, "Key": self._prefix + key}
 
     def _upload(self, key: str, content: bytes | IO[bytes], **extra: Any) -> None:
@@ -195,7 +202,7 @@ class S3Store(BlobStore):
                 self._client.upload_fileobj(content, **self._place(key), ExtraArgs=extra)
 
     @contextmanager
-    def _getting(self, key: str, **options: str) -> Iterator[dict[str, Any]]:
+    def _getting(self, key: str, **options: Any) -> Iterator[GetObjectOutputTypeDef]:
         """Reading a body that is cut short raises too."""
         with explained(key):
             reply = self._client.get_object(**self._place(key), **options)
@@ -205,7 +212,7 @@ class S3Store(BlobStore):
     def _copy_here(self, key: str) -> None:
         try:
             with self._getting(key) as reply:
-                self.copies.put(key, reply["Body"])
+                self.copies.put(key, _body(reply))
         except OSError as error:
             if not isinstance(error, FileNotFoundError) or error.filename != key:
                 kind = StoreFullError if error.errno in (errno.ENOSPC, errno.EDQUOT) else StoreError
@@ -221,12 +228,14 @@ class S3Store(BlobStore):
     def _copy(self, key: str, new_key: str) -> bool:
         with suppress(FileNotFoundError), explained(key):
             self._client.copy_object(
-                **self._place(new_key), CopySource=self._place(key), MetadataDirective="REPLACE"
+                **self._place(new_key),
+                CopySource={"Bucket": self._bucket, "Key": self._prefix + key},
+                MetadataDirective="REPLACE",
             )
             return True
         return False
 
-    def _pages(self, folder: str, **options: str) -> Iterator[dict[str, Any]]:
+    def _pages(self, folder: str, **options: Any) -> Iterator[ListObjectsV2OutputTypeDef]:
         prefix = self._prefix + f"{folder}/".removeprefix("/")
         with explained():
             yield from self._client.get_paginator("list_objects_v2").paginate(
@@ -241,6 +250,10 @@ class S3Store(BlobStore):
                 self._client.head_bucket(Bucket=self._bucket)
         except FileNotFoundError:
             raise StoreError(NO_BUCKET) from None
+
+
+def _body(reply: GetObjectOutputTypeDef) -> IO[bytes]:
+    return cast(IO[bytes], reply["Body"])
 
 
 def _in_parallel(work: Callable[[str], None], keys: Sequence[str]) -> Iterator[str]:

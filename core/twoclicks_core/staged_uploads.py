@@ -54,7 +54,7 @@ class StagedUpload:
     def expires_at(self) -> datetime | None:
         """None once it is gone."""
         marker = self.blobs.entry(_marker(self.key))
-        return marker and datetime.fromtimestamp(marker.modified, UTC) + UPLOAD_LIFE
+        return datetime.fromtimestamp(marker.modified, UTC) + UPLOAD_LIFE if marker else None
 
     def touch(self) -> bool:
         """Puts off its expiry. False if it is gone."""

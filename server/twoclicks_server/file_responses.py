@@ -2,12 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Mapping
+from contextlib import closing
 from pathlib import Path
+from typing import override
 from urllib.parse import quote
 
 from fastapi import Request
 from fastapi.responses import FileResponse, Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from twoclicks_core.blobs import BlobStore
 
@@ -21,7 +24,22 @@ class JpegResponse(Response):
     media_type = "image/jpeg"
 
 
-class Download(StreamingResponse):
+class Stream(StreamingResponse):
+    """Closes its generator even if the client goes away, which frees the file or connection that it holds."""
+
+    def __init__(
+        self, chunks: Generator[bytes], status_code: int = 200, headers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(chunks, status_code, headers)
+        self._chunks = chunks
+
+    @override
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with closing(self._chunks):
+            await super().__call__(scope, receive, send)
+
+
+class Download(Stream):
     media_type = "application/octet-stream"
 
 
@@ -54,7 +72,7 @@ def _asked_part(request: Request, tag: str, size: int) -> range:
     return range(int(asked[1]), min(int(asked[2] or size) + 1, size))
 
 
-def _chunks(blobs: BlobStore, key: str, part: range) -> Iterator[bytes]:
+def _chunks(blobs: BlobStore, key: str, part: range) -> Generator[bytes]:
     left = len(part)
     with blobs.reading(key, part.start) as file:
         while left and (chunk := file.read(min(left, _CHUNK_BYTES))):

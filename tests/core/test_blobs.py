@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from io import BytesIO
 
+import numpy as np
 import PIL.Image
 import pytest
 
@@ -19,6 +20,7 @@ from twoclicks_core.blobs import Blob, FolderStore, StoreError, StoreFullError, 
 from twoclicks_core.errors import InputError
 from twoclicks_core.s3_store import PART_BYTES, S3Store
 from twoclicks_core.staged_uploads import StagedUpload
+from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.photo import Photo
 
 
@@ -118,6 +120,25 @@ def test_a_cache_hit_counts_as_a_use(store):
     os.utime(path := store.file("cache/a"), (0, 0))
     assert (blob_cache.recall(store, "cache/a"), blob_cache.recall(store, "cache/b")) == (b"a", b"")
     assert path.stat().st_mtime > 0
+
+
+def test_features_that_one_worker_made_serve_another_but_embeddings_stay_local(team, tmp_path):
+    class Networks(dict):
+        identity = str
+
+    def worker(name, **networks):
+        store = bucket(team, tmp_path)
+        store.copies = FolderStore(tmp_path / name / "copies")
+        return Encoders(Networks(networks), store, prefix="cache/", local=FolderStore(tmp_path / name))
+
+    PIL.Image.new("RGB", (14, 14)).save(path := tmp_path / "a.png")
+    asked, features = (Photo(path), (14, 14), [(0, 0, 14, 14)]), np.arange(384.0)[None]
+    first = worker("first", **dict.fromkeys(["dinov2", "sam-encoder"], lambda _: [features]))
+    first.tokens(*asked)
+    first.warm(Photo(path))
+    assert np.array_equal(worker("second").tokens(*asked), [features])
+    assert [key.split("/")[:2] for key in keys(bucket(team, tmp_path))] == [["cache", "features"]]
+    assert len(keys(FolderStore(tmp_path / "first"), "embeddings")) == 1
 
 
 def test_a_copy_is_fetched_once_when_needed_and_again_once_evicted(team, tmp_path):

@@ -4,7 +4,12 @@ import json
 from io import BytesIO
 from zipfile import ZipFile
 
+import pytest
+
 from tests.server.support import HEIGHT, WIDTH, ok, photo
+
+laptop_only = pytest.mark.parametrize("installation", ["laptop"], indirect=True)
+"""For a test that says nothing about the database or the store."""
 
 
 def coco(boxes, classes=("Cat", "bird"), size=(WIDTH, HEIGHT)):

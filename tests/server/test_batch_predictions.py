@@ -4,6 +4,7 @@ import base64
 
 import pytest
 
+from tests.server.dataset_support import laptop_only
 from tests.server.support import ok, photo, refused
 from twoclicks_core.batch_uploads import BatchUpload
 from twoclicks_server.routes.jobs import MAX_QUEUED
@@ -14,6 +15,7 @@ def send(site, model_id, *names, **query):
     return site.admin.post(f"/api/models/{model_id}/batches/files", files=files, params=query)
 
 
+@laptop_only
 def test_overlays_and_polygons_reach_the_caller(site):
     path, file = f"/api/models/{site.add_model()}/predict", {"file": photo(1)}
     site.workers.call = lambda *_, **__: {"overlay": base64.b64encode(photo(2)).decode()}
@@ -49,6 +51,7 @@ def test_a_project_is_queued_only_if_an_image_is_chosen(site):
         ("edges", {"format": "gif"}, "overlay"),
     ],
 )
+@laptop_only
 def test_what_a_model_cannot_give_is_refused_at_once(site, task, options, message):
     model_id = site.add_model(task)
     assert message in refused(site.admin.post(f"/api/models/{model_id}/batches", json=options), 422)

@@ -8,7 +8,7 @@ import PIL.ExifTags
 import PIL.Image
 import pytest
 
-from tests.server.dataset_support import bring, by_stem, pets, result_of, take
+from tests.server.dataset_support import bring, by_stem, laptop_only, pets, result_of, take
 from tests.server.support import HEIGHT, WIDTH, ok, photo, refused, ring
 from twoclicks_core.masks import Mask, Rle
 from twoclicks_core.tables import Model
@@ -67,15 +67,15 @@ def test_renaming_and_archiving_never_renumber_classes(site):
 
 
 def test_a_box_data_set_becomes_one_of_masks_with_an_object_for_each_box(site, monkeypatch):
-    def fill_boxes(_encoders, examples, classes, *_, checkpoint):
-        for example in examples:
-            indices, instances = np.zeros((2, HEIGHT, WIDTH), np.uint16)
-            for number, box in enumerate(example.labels.boxes, 1):
-                x0, y0, x1, y1 = map(int, box.box)
-                indices[y0:y1, x0:x1], instances[y0:y1, x0:x1] = list(classes).index(box.class_id) + 1, number
-            yield example, PseudoLabel(indices, instances, indices > 9, 1)
+    def fill_boxes(_encoders, example, class_ids, *_):
+        indices, instances = np.zeros((2, HEIGHT, WIDTH), np.uint16)
+        for number, box in enumerate(example.labels.boxes, 1):
+            x0, y0, x1, y1 = map(int, box.box)
+            indices[y0:y1, x0:x1], instances[y0:y1, x0:x1] = class_ids.index(box.class_id) + 1, number
+        return PseudoLabel(indices, instances, indices > 9, 1)
 
-    monkeypatch.setattr("twoclicks_worker.projects.pseudo_label_job.pseudo_label", fill_boxes)
+    monkeypatch.setattr("twoclicks_worker.projects.pseudo_label_job.train_completer", lambda *_, **__: None)
+    monkeypatch.setattr("twoclicks_worker.projects.pseudo_label_job.label_example", fill_boxes)
     imported = bring(site, pets(), classes={"bird": site.cat}, export={"format": "coco"})
     assert result_of(site, ok(site.admin.get(f"/api/jobs/{imported['export_job_id']}")))["images"] == 3
     assert objects(take(site, source="pseudo_labels")[1]) == [("cat", 64), ("cat", 200), ("cat", 256)]
@@ -109,6 +109,7 @@ def test_predictions_carry_the_projects_classes(site, monkeypatch):
         ({"source": "predictions", "model_id": 2}, "no model 2"),
     ],
 )
+@laptop_only
 def test_what_cannot_be_exported_is_refused_at_once(site, body, words):
     site.add_image()
     site.add_model("edges")
@@ -128,7 +129,7 @@ def test_a_reviewer_handles_exports_but_not_the_jobs_of_admins(site):
     assert [row["id"] for row in ok(reviewer.get(f"{site.project}/jobs?kind=export"))] == [job["id"]]
 
 
-def test_an_export_of_labels_alone_reads_no_image(site, monkeypatch):
+def test_an_export_of_labels_alone_fetches_no_image(site):
     site.save(site.add_image(), boxes=[site.box()], done=True)
-    monkeypatch.setattr(site.context.blobs, "file", lambda key: pytest.fail(f"{key} was fetched"))
     assert take(site, images=False)[0]["images"] == 1
+    assert not list(site.context.settings.data.glob("copies/images/*/*"))

@@ -2,10 +2,10 @@
 
 import base64
 import json
-import os
 import shutil
 import tempfile
 import time
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -17,6 +17,7 @@ from tests.server.dataset_support import (
     by_stem,
     coco,
     keys,
+    laptop_only,
     pets,
     result_of,
     server_path,
@@ -142,6 +143,7 @@ def test_labels_that_come_later_replace_a_persons_work_only_if_asked(site):
     assert site.admin.put(f"/api/images/{drawn}/labels", json={"revision": 1}).status_code == 409
 
 
+@laptop_only
 def test_an_object_stays_one_when_its_mask_comes_for_its_box(site):
     image_id, box = site.add_image(), {"class_id": site.cat, "box": [6, 4, 30, 20]}
     site.save(image_id, boxes=[box], done=True)
@@ -162,6 +164,7 @@ def test_an_object_stays_one_when_its_mask_comes_for_its_box(site):
 
 
 @pytest.mark.parametrize(("images", "masks"), [("JPEGImages", "SegmentationClass"), ("images", "masks")])
+@laptop_only
 def test_images_with_void_pixels_are_counted(site, images, masks):
     indices, files = np.zeros((HEIGHT, WIDTH), np.int16), {"classes.txt": b"background\ncat\n"}
     indices[4:20, 4:20] = 1
@@ -174,6 +177,7 @@ def test_images_with_void_pixels_are_counted(site, images, masks):
     assert ["background" in note for note in result["notes"]] == [True]
 
 
+@laptop_only
 def test_folders_become_tags_only_once_a_person_says_so(site):
     files = {"day1/a.jpg": photo(1), "day2/b.jpg": photo(2)}
     result = bring(site, files)
@@ -365,7 +369,7 @@ def test_neither_a_training_nor_the_live_model_reads_val_images(site, monkeypatc
     assert set(live.lessons) == {images["a"]["id"], images["empty"]["id"]}
 
 
-def test_uploads_and_downloads_are_removed_once_they_are_old(site):
+def test_uploads_and_downloads_are_removed_once_they_are_old(site, monkeypatch):
     stage(site, {}), stage(site, {})
     waiting = start(site, pets())
     for key in "uploads/lost", "uploads/used", "downloads/2/file", "downloads/3/file", "downloads/4/part":
@@ -376,13 +380,18 @@ def test_uploads_and_downloads_are_removed_once_they_are_old(site):
             job = Job(project_id=1, state=state, finished_at=ended, result=result)
             session.add(job)
         job.options = {"upload": "uploads/used"}
-    for path in site.blobs.root.glob("uploads/[il]*"):
-        os.utime(path, (0, time.time() - 25 * 3600))
+    old, entry = set(keys(site, "uploads")) - {"uploads/used"}, type(site.blobs).entry
+
+    def aged(store, key):
+        found = entry(store, key)
+        return replace(found, modified=time.time() - 25 * 3600) if found and key in old else found
+
+    monkeypatch.setattr(type(site.blobs), "entry", aged)
     fresh = stage(site, {})
     remove_leftovers(site.context)
     kept = [row["id"] for row in ok(site.admin.get(f"{site.project}/imports"))]
     assert kept == [fresh.rpartition("/")[2], waiting["options"]["import_id"]]
-    assert len(list(site.blobs.root.glob("uploads/*"))) == 2
-    assert [path.name for path in site.blobs.root.glob("downloads/*")] == ["3"]
+    assert len(site.blobs.children("uploads")) == 2
+    assert site.blobs.children("downloads") == ["downloads/3"]
     assert ok(site.admin.get("/api/jobs/2"))["result"] == {"images": 1}
     assert "7 days" in refused(site.admin.get("/api/jobs/2/download"), 404)

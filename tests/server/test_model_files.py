@@ -3,7 +3,7 @@ import json
 import pytest
 import safetensors.torch
 
-from tests.server.dataset_support import server_path
+from tests.server.dataset_support import laptop_only, server_path
 from tests.server.support import ok, refused
 from tests.server.transfer_support import MODEL_FILE, finish, untrained, upload_model
 from twoclicks_worker.pipeline.tasks import load_model
@@ -62,5 +62,6 @@ def test_a_model_that_cannot_be_used_adds_nothing(site):
     assert ok(site.admin.get(f"{site.project}/models")) == []
 
 
+@laptop_only
 def test_only_a_semantic_model_is_exported_as_onnx(site):
     assert "task semantic" in refused(site.admin.post(f"/api/models/{site.add_model('edges')}/onnx"), 422)

@@ -7,6 +7,7 @@ import PIL.ExifTags
 import PIL.Image
 import torch
 
+from tests.server.dataset_support import laptop_only
 from tests.server.transfer_support import finish, upload_model
 from twoclicks_core.samples import scene
 from twoclicks_worker.pipeline.model import Model, ModelInfo
@@ -30,6 +31,7 @@ def restless_model():
     return Model(ModelInfo(**recipe, classes={1: "cat", 2: "dog", 3: "bird"}, scale=Scale(574)), head)
 
 
+@laptop_only
 def test_the_example_in_the_docs_gives_the_masks_of_the_service(site, tmp_path, monkeypatch, capfd):
     # Torch describes every step of an export to whatever listens here, which pytest does.
     monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])

@@ -219,7 +219,7 @@ def test_a_damaged_or_cancelled_restore_leaves_nothing(site, files, monkeypatch)
     assert job["state"] == "cancelled"
     remove_leftovers(site.context)
     grown = {name for name, count in counts(site).items() if count != before[name]}
-    assert grown == {"projects", "memberships", "jobs", "job_logs"}
+    assert grown == {"projects", "memberships", "jobs", "job_logs", "audit_events"}
     assert not list(site.blobs.entries(""))
 
 

@@ -6,7 +6,7 @@ import PIL.Image
 import PIL.ImageOps
 import pytest
 
-from tests.server.dataset_support import keys
+from tests.server.dataset_support import keys, laptop_only
 from tests.server.support import HEIGHT, WIDTH, at_once, ok, photo, refused
 from tests.support.tiffs import tiff_of
 from twoclicks_core import images, intake, tiff_pages
@@ -142,6 +142,7 @@ def test_known_files_match_in_name_size_and_time(site):
         ('<b>"猫";.jpg', '<b>"猫";.jpg'),
     ],
 )
+@laptop_only
 def test_names_are_kept_as_relative_paths(site, sent, kept):
     [entry] = site.upload((sent, photo(1)))
     assert entry["name"] == kept
@@ -151,6 +152,7 @@ def test_names_are_kept_as_relative_paths(site, sent, kept):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
+@laptop_only
 def test_every_picture_is_upright(site, orientation):
     pixels = np.zeros((HEIGHT, WIDTH, 3), np.uint8)
     pixels[:16, :32] = 255
@@ -174,6 +176,7 @@ def test_pictures_keep_to_their_sizes_and_are_made_again_if_lost(site):
     assert sizes == [(320, 10), (2048, 64), (3200, 100)]
 
 
+@laptop_only
 def test_equal_names_in_different_folders_stay_apart(site):
     entries = site.upload(("a/1.jpg", photo(1)), ("b/1.jpg", photo(2)))
     assert site.names() == ["a/1.jpg", "b/1.jpg"]
@@ -204,6 +207,7 @@ def test_each_page_of_a_tiff_becomes_an_image(site, tmp_path):
     assert len(keys(site, "images")) == 3
 
 
+@laptop_only
 def test_a_tiff_with_too_many_pages_or_a_bad_one_adds_none(site, monkeypatch):
     monkeypatch.setattr(tiff_pages, "MAX_PAGES", 3)
     monkeypatch.setattr(images, "MAX_PIXELS", 10_000)

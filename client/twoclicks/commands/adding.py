@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import delete, select
 from sqlalchemy.exc import IntegrityError
 
-from twoclicks.commands.service import load_service_settings, open_database
+from twoclicks.commands.opening import load_service_settings, open_database
 from twoclicks_core import jobs
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError, UserError

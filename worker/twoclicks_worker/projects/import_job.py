@@ -9,7 +9,7 @@ or nothing, though no transaction is long enough to hold up a save.
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, override
@@ -82,14 +82,11 @@ def _prepare(context: Context, job: RunningJob) -> dict[str, Any]:
     # An attempt that was wrongly taken for dead may still be writing, so each has its own files.
     attempt = uuid.uuid4().hex
     blobs = _NewBlobs(work_folder(context, job.id) / attempt, context.blobs)
-
-    def store(example: Example) -> Stored:
-        blobs.make_room()
-        return store_image(blobs, name_of(example), on_disk(example.path))
-
-    examples = track(job, "Storing images", survey.examples, 0.05, _STORED_AT)
+    examples = blobs.making_room(track(job, "Storing images", survey.examples, 0.05, _STORED_AT))
     with context.blobs.writing(plan_key := f"scratch/{job.id}/{attempt}.jsonl") as plan:
-        for entry in survey.entries(examples, store):
+        for entry in survey.entries(
+            examples, lambda one: store_image(blobs, name_of(one), on_disk(one.path))
+        ):
             plan.write(entry.model_dump_json().encode() + b"\n")
     blobs.publish(job)
     result = survey.summary() | skipped_records(context, job, survey.skipped)
@@ -154,12 +151,14 @@ class _NewBlobs(FolderStore):
         # To ask S3 about one file at a time takes longer than to check the file again.
         return key in self._waiting or (self._is_near and self._service.exists(key))
 
-    def make_room(self) -> None:
-        if self._bytes > WAITING_BYTES:
-            for _ in self._service.take(self, self._hand_over()):
-                pass
+    def making_room(self, examples: Iterable[Example]) -> Iterator[Example]:
+        for example in examples:
+            if self._bytes > WAITING_BYTES:
+                list(self._service.take(self, self._hand_over()))
+            yield example
 
     def publish(self, job: RunningJob) -> None:
+        job.report(_PLACING, _STORED_AT)  # A job that was cancelled stops here.
         keys = self._hand_over()
         for _ in track(job, _PLACING, self._service.take(self, keys), _STORED_AT, _WRITING_FROM, len(keys)):
             pass

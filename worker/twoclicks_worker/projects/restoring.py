@@ -275,8 +275,9 @@ class Restoration:
         return one.model_dump(mode="json") | ids
 
     def _publish(self) -> None:
+        self._job.report(phase := "Putting the files in place", 0.95)  # A job that was cancelled stops here.
         for _ in self._context.blobs.take(self._waiting, list(self._files)):
-            self._job.report("Putting the files in place", 0.95)
+            self._job.report(phase, 0.95)
 
         def finish(session: Session) -> None:
             if self._runs:
