@@ -1,11 +1,9 @@
 """Whether each part of an installation works. A check raises UnavailableError with the cause and the fix."""
 
-from kombu.connection import Connection
-from kombu.exceptions import KombuError
 from sqlalchemy.exc import DBAPIError
 
 from twoclicks_core.blobs import BlobStore
-from twoclicks_core.broker import create_celery
+from twoclicks_core.broker import JOB_QUEUE, create_celery, failures_of
 from twoclicks_core.database import Database
 from twoclicks_core.errors import UnavailableError
 from twoclicks_core.settings import Settings
@@ -30,12 +28,11 @@ def check_database(database: Database) -> None:
 
 
 def check_broker(settings: Settings) -> None:
-    connection: Connection
     with create_celery(settings) as celery, celery.connection_for_write() as connection:
         try:
             connection.ensure_connection(max_retries=0)
-            connection.default_channel.queue_declare("long")
-        except (KombuError, OSError, *connection.connection_errors, *connection.channel_errors) as error:
+            connection.default_channel.queue_declare(JOB_QUEUE.name)
+        except failures_of(connection) as error:
             raise UnavailableError(
                 f"The broker cannot be used ({_first_line(error)}). "
                 "Check that it is running, and TWOCLICKS_BROKER_URL."

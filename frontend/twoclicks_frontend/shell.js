@@ -107,6 +107,6 @@ function statusNotice({ problem, note, workers_alive: alive = {} }) {
   );
   return notice(
     "warning",
-    `No worker is running for ${work}. Labels are still saved. If this lasts, restart twoclicks serve.`,
+    `No worker is running for ${work}. Labels are still saved. If this lasts, restart twoclicks serve or twoclicks worker.`,
   );
 }

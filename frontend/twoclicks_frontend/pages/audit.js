@@ -37,7 +37,7 @@ const PROJECT_ACTIONS = {
 export async function auditPage({ project, query }) {
   const path = project ? `/projects/${project.id}/audit` : "/audit";
   const filter = serverFilter(query);
-  const list = h("div", { class: "stack audit-trail" });
+  const list = h("div", { class: "audit-trail" });
   /** @type {AuditEvent[]} */
   const events = [];
 
@@ -50,7 +50,7 @@ export async function auditPage({ project, query }) {
     const rows = events.map((event) => eventRow(event, !project));
     fill(list, rows.length > 0 ? table(headings, rows) : h("p", { class: "muted" }, "No event fits."));
   }
-  const more = button("Show older events", loadMore);
+  const more = h("div", {}, button("Show older events", loadMore));
   await loadMore();
 
   const actions = { "": "Everything", ...PROJECT_ACTIONS, ...(!project && SERVER_ACTIONS) };
@@ -79,7 +79,7 @@ export async function auditPage({ project, query }) {
       "Who did what, and when. Changes to labels are in each image's history.",
       linkButton("Download CSV", `/api${path}.csv?${filter}`, { icon: "download", download: "" }),
     ),
-    h("section", { class: "card stack" }, filters, list, h("div", { class: "row" }, more)),
+    h("section", { class: "card stack" }, filters, list, more),
   );
 }
 

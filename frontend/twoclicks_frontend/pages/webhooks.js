@@ -1,7 +1,7 @@
 import { api } from "../lib/api.js";
 import { ask, field, openDialog } from "../lib/dialog.js";
 import { fill, h } from "../lib/dom.js";
-import { count, dotted, moment } from "../lib/format.js";
+import { count, moment } from "../lib/format.js";
 import { toast } from "../lib/toast.js";
 import { watch } from "../lib/watch.js";
 import { badge, button, card, copyable, emptyState, pageHeader, select, table } from "../lib/widgets.js";
@@ -72,7 +72,7 @@ function webhookRow({ id, url, project_name: projectName, last_delivery: last },
 function deliveryState({ delivered, outcome, due_at: dueAt }) {
   const failure = dueAt ? badge("Will try again", "warning") : badge("Failed", "danger");
   const state = delivered ? badge("Delivered", "success") : outcome ? failure : badge("Waiting");
-  const detail = dotted(outcome, outcome && dueAt && `Next try ${moment(dueAt)}`);
+  const detail = outcome && dueAt ? `${outcome} Next try: ${moment(dueAt)}.` : outcome;
   return h("div", { class: "row wrap" }, state, h("span", { class: "muted small" }, detail));
 }
 

@@ -1,5 +1,6 @@
 """Which routes leave an event, by their names, and in what words. A test checks that none is forgotten."""
 
+import json
 from collections.abc import Callable
 
 from twoclicks_core.audit import Action
@@ -62,7 +63,7 @@ def _merge(it: Facts) -> str:
 
 
 def _bulk_change(it: Facts) -> str:
-    body = Bulk.model_validate_json(it.body)
+    body = Bulk.model_validate(json.loads(it.body))
     count = len(set(body.image_ids))
     chosen = f"{count:,} chosen {'image' if count == 1 else 'images'}"
     match body.action:

@@ -24,7 +24,7 @@ _NO_STORE = {"Cache-Control": "no-store"}
 
 class Monitor:
     def __init__(self, state: State) -> None:
-        disable_created_metrics()
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         checks: dict[str, Callable[[], None]] = {
