@@ -27,6 +27,13 @@ Origin = Annotated[
 ]
 # Every list stops at its first wrong item, as a million errors would take gigabytes to describe.
 ClassIds = Annotated[list[int], Field(fail_fast=True)]
+Crowd = Annotated[
+    bool,
+    Field(description="It covers many objects that are not told apart.", exclude_if=lambda crowd: not crowd),
+]
+Difficult = Annotated[
+    bool, Field(description="As PASCAL VOC marks an object.", exclude_if=lambda difficult: not difficult)
+]
 
 MAX_PEOPLE = 32
 """How many people's boundaries one image can have."""
@@ -76,6 +83,8 @@ class Box(_Strict):
         default=[], max_length=64, fail_fast=True, exclude_if=lambda clicks: not clicks
     )
     origin: Origin = "person"
+    crowd: Crowd = False
+    difficult: Difficult = False
 
     @property
     def prompt(self) -> Prompt:
@@ -98,6 +107,8 @@ class TrueMask(_Strict):
     class_id: int
     rle: Rle
     origin: Origin = "person"
+    crowd: Crowd = False
+    difficult: Difficult = False
 
 
 class Boundaries(_Strict):

@@ -1,0 +1,1 @@
+"""The tasks detect, instance and parts."""

@@ -1,0 +1,1 @@
+"""Separate objects: their boxes, masks, parts and scores."""
