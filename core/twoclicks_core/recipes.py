@@ -1,6 +1,7 @@
 """The tasks, methods and presets on offer. Data only, so that the API, the commands and the page agree."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from twoclicks_core.errors import InputError
@@ -60,7 +61,7 @@ DETECTORS = {
     "forest": "A structured edge forest over colour and gradients. Less accurate; edges need no download.",
 }
 PRESETS = {
-    "fast": "Once the images are prepared, trains masks in seconds and boundaries in a minute or two.",
+    "fast": "Once the images are prepared, trains masks in seconds, and the rest in a minute or two.",
     "accurate": "Larger models that train for longer, and outlines guided by SAM. Several times slower.",
     "finetune": "Trains the larger encoder too. For a GPU: on a CPU it takes hours.",
 }
@@ -70,16 +71,30 @@ TASKS = {
         "The outlines of objects, all together and by class.", ("fast", "accurate"), tuple(DETECTORS)
     ),
     "edges": Task("Every visible boundary. It needs no labels.", ("fast", "accurate"), tuple(DETECTORS)),
+    "instance": Task("A mask for each object, so that touching ones come apart.", ("fast", "accurate")),
+    "detect": Task("A box around each object.", ("fast", "accurate")),
+    "parts": Task("A mask for each part, and the object that it belongs to.", ("fast", "accurate")),
 }
+OBJECT_TASKS = ("instance", "detect", "parts")
+"""Those that give a list of objects."""
 _FULL_MASKS = Method("full-masks", "Learns from true masks alone.", ("masks",))
 _DRAWN = Method("drawn-boundaries", "Learns from people's boundaries alone.", ("boundaries",))
+_SAM_BOXES = Method("sam-boxes", "Turns each box into a mask with SAM 2.1.", ("boxes",))
+_FILLED_BOXES = Method(
+    "filled-boxes", "Takes each box as its mask: a baseline.", ("boxes",), box_masks="filled"
+)
+_GRABCUT = Method(
+    "grabcut", "Cuts each box's mask out by colour: a baseline.", ("boxes",), box_masks="grabcut"
+)
+_OBJECTS = Method("auto", "Learns from boxes and true masks.", ("boxes", "masks"))
+_MASKED_OBJECTS = _by_name(_OBJECTS, _FULL_MASKS, _SAM_BOXES, _FILLED_BOXES, _GRABCUT)
 METHODS = {
     "semantic": _by_name(
         Method("auto", "Learns from every kind of label at hand.", CLASS_KINDS, "spread"),
         _FULL_MASKS,
-        Method("sam-boxes", "Turns each box into a mask with SAM 2.1.", ("boxes",)),
-        Method("filled-boxes", "Takes each box as its mask: a baseline.", ("boxes",), box_masks="filled"),
-        Method("grabcut", "Cuts each box's mask out by colour: a baseline.", ("boxes",), box_masks="grabcut"),
+        _SAM_BOXES,
+        _FILLED_BOXES,
+        _GRABCUT,
         Method(
             "label-uncertainty",
             "Learns from a few true masks which parts of a box to doubt (Neven et al.).",
@@ -143,6 +158,9 @@ METHODS = {
             rounds=2,
         ),
     ),
+    "instance": _MASKED_OBJECTS,
+    "detect": _by_name(_OBJECTS),
+    "parts": _MASKED_OBJECTS,
 }
 """By task, then by name."""
 
@@ -155,7 +173,9 @@ class Recipe:
     dense_crf: bool = False
     """Whether a DenseCRF refines the model's masks."""
     detector: str | None = None
-    """None for the task semantic."""
+    """Of boundaries, and so None for other tasks."""
+    parents: Mapping[int, int] = field(default_factory=dict)
+    """By the id of each class that is a part, that of the class that it is a part of."""
 
 
 def choose_recipe(
