@@ -123,6 +123,14 @@ def test_a_database_that_was_put_back_leaves_the_files_of_its_lost_rows(site, ti
 
 
 @pytest.mark.parametrize("installation", ["laptop"], indirect=True)
+def test_a_store_that_has_gone_is_not_marked_anew(site, tidy, caplog):
+    site.blobs.delete_folder("")
+    tidy(days=0)
+    assert not is_own_store(site.database, site.blobs)
+    assert "Check that it is mounted" in caplog.text
+
+
+@pytest.mark.parametrize("installation", ["laptop"], indirect=True)
 def test_the_store_is_listed_only_when_a_chore_is_due(site, tidy, monkeypatch):
     tidy(days=0)
     site.blobs.put("scratch/1/a", b"")

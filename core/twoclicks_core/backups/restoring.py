@@ -70,7 +70,11 @@ class Backup:
     def _for_each(
         self, snapshot: Database, action: Callable[[str], None], phase: str, report: Report
     ) -> None:
-        deque(for_each_file(snapshot, lambda key: key in self._missing or action(key), phase, report), 0)
+        def unless_lost(key: str) -> None:
+            if key not in self._missing:
+                action(key)
+
+        deque(for_each_file(snapshot, unless_lost, phase, report), maxlen=0)
 
 
 def _check_target(session: Session, replace: bool) -> None:

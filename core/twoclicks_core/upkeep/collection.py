@@ -80,7 +80,8 @@ def _named(session: Session, keys: Collection[str]) -> set[str]:
     digests = [key.rpartition("/")[2] for key in keys]
     images = union(*(select(one).where(one.in_(digests)) for one in (Image.digest, Image.original_digest)))
     models = select(Model.blob_key).where(Model.blob_key.in_(keys))
-    return {*map(image_key, session.scalars(images)), *session.scalars(models)} & set(keys)
+    named = {image_key(digest) for digest in session.scalars(images) if digest}
+    return named.union(session.scalars(models)).intersection(keys)
 
 
 def _batches(entries: Iterable[Entry]) -> Iterator[tuple[Entry, ...]]:

@@ -18,9 +18,6 @@ def work_folder(context: Context, job_id: int) -> Path:
     return context.settings.data / _WORK / str(job_id)
 
 
-scratch_folder = work_folder
-
-
 def checkpoint_file(context: Context, job_id: int) -> Path:
     return context.settings.data / _CHECKPOINTS / str(job_id) / "checkpoint.safetensors"
 

@@ -3,20 +3,21 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from twoclicks_core.blobs import FolderStore
+from twoclicks_core.errors import UnavailableError
 from twoclicks_core.outages import is_disk_full, is_outage
 from twoclicks_core.tables import Chore, Job, now
 from twoclicks_core.upkeep.caches import SHARED_CACHES, remove_partial_files, room_wanted, trim_cache
 from twoclicks_core.upkeep.chores import take_turn
 from twoclicks_core.upkeep.collection import collect_unused, review_trash
 from twoclicks_core.upkeep.machine import LOOK_EVERY, tidy_machine
-from twoclicks_core.upkeep.pairing import renew_pairing
+from twoclicks_core.upkeep.pairing import MARK_KEY, is_own_store, renew_pairing
 from twoclicks_core.upkeep.temporary_files import remove_old_live_models
 from twoclicks_worker.context import Context
 from twoclicks_worker.projects.leftovers import remove_leftovers, remove_local_folders
@@ -33,11 +34,19 @@ def tidy(context: Context) -> None:
     def is_cramped(_session: Session, chore: Chore) -> bool:
         return chore.started_at < now() - LOOK_EVERY and room_wanted(blobs) > 0
 
+    def paired_since() -> datetime:
+        # Marking the empty folder under a share that is not mounted would make it pass for the store.
+        if not blobs.exists(MARK_KEY) and not is_own_store(database, blobs):
+            raise UnavailableError(
+                f"The store has lost its {MARK_KEY}. Check that it is mounted, and start `serve` again."
+            )
+        return renew_pairing(database, blobs)
+
     def check_store() -> None:
-        review_trash(database, blobs, renew_pairing(database, blobs))
+        review_trash(database, blobs, paired_since())
 
     def sweep_store() -> None:
-        since = renew_pairing(database, blobs)
+        since = paired_since()
         remove_old_live_models(database, blobs, since)
         collect_unused(database, blobs, since)
         if isinstance(blobs, FolderStore):
@@ -80,6 +89,8 @@ def _apart() -> Iterator[None]:
     """So that one that keeps failing cannot stop the others."""
     try:
         yield
+    except UnavailableError as error:
+        logger.warning("Tidying must wait. %s", error)
     except Exception as error:
         if not is_outage(error):
             logger.exception("Tidying failed, and will be tried again.")
