@@ -40,6 +40,12 @@ def merges(session: Session, project_id: int) -> dict[int, int]:
     return {row.id: row.merged_into_id for row in project_classes(session, project_id) if row.merged_into_id}
 
 
+def class_parents(session: Session, project_id: int) -> dict[int, int]:
+    """From each part's id to its object's, where neither is archived."""
+    active = {row.id: row.part_of_id for row in active_classes(session, project_id)}
+    return {part: whole for part, whole in active.items() if whole is not None and whole in active}
+
+
 def read_labels(entry: LabelRevision, merged: Mapping[int, int]) -> Labels:
     labels = Labels.model_validate(entry.labels)
     return map_classes(labels, merged) if merged else labels

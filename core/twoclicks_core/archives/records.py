@@ -71,6 +71,7 @@ class LabelClass(Numbered):
     color: Color
     archived: bool
     merged_into_id: Number | None
+    part_of_id: Annotated[Number | None, Field(exclude_if=lambda whole: whole is None)] = None
 
 
 class Image(Numbered):

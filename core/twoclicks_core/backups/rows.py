@@ -46,8 +46,8 @@ def copy_rows(source: Connection, target: Connection, report: Report) -> None:
         # JSON travels as text, which is quicker, and keeps its null apart from SQL's.
         documents = {one.name for one in kept.c if isinstance(one.type, JSON)}
         query = select(*(cast(one, Text).label(one.name) if one.name in documents else one for one in kept.c))
-        # A merged class comes after the class that it names.
-        inward = [key.parent.is_not(None) for key in kept.foreign_keys if key.column.table is kept]
+        # A class comes after the one that it names: objects, then parts, then merged classes.
+        inward = [one.is_not(None) for one in kept.c for key in one.foreign_keys if key.column.table is kept]
         query = query.order_by(*inward, *kept.primary_key).execution_options(yield_per=_ROWS_AT_ONCE)
         columns = (column(one.name, None if one.name in documents else one.type) for one in kept.c)
         insert = table(kept.name, *columns).insert()

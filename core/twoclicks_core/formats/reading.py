@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from types import TracebackType
 
@@ -44,6 +44,8 @@ class Dataset:
     faults: Sequence[str] = ()
     """Those of `skipped` that are wrong, and not merely of no use here."""
     format: str = "voc"
+    parents: Mapping[int, int] = field(default_factory=dict)
+    """From each part's id to its object's. No object is a part itself."""
 
 
 def is_background(name: str) -> bool:

@@ -64,6 +64,8 @@ class LabelClass(Numbered):
     archived: Mapped[bool] = mapped_column(default=False)
     merged_into_id: Mapped[int | None] = mapped_column(ForeignKey("classes.id"))
     """Always a class that is not itself merged."""
+    part_of_id: Mapped[int | None] = mapped_column(ForeignKey("classes.id"))
+    """Always a class that is neither merged nor a part itself. A merged class has none."""
 
 
 class Image(Numbered):
