@@ -114,7 +114,7 @@ def build_parser() -> argparse.ArgumentParser:
     onnx.add_argument("model", type=Path, metavar="MODEL", help="a file that train wrote")
     onnx.add_argument("--out", type=Path, required=True, metavar="FILE", help="the file to write")
 
-    evaluate = add("evaluate", "scores", "Score predictions against true masks or boundaries.")
+    evaluate = add("evaluate", "scores", "Score predictions against true masks, boundaries or objects.")
     evaluate.add_argument("predictions", type=Path, metavar="PREDICTIONS", help="what predict or masks wrote")
     evaluate.add_argument("truth", type=Path, metavar="TRUTH", help="a data set, or a folder of index PNGs")
     evaluate.add_argument("--split", metavar="S", help="score only the images of this split")
@@ -133,6 +133,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
     evaluate.add_argument(
         "--plot", type=Path, metavar="SVG", help="draw the boundaries' precision and recall"
+    )
+    evaluate.add_argument(
+        "--ignore-difficult", action="store_true", help="leave out the objects that VOC marks as difficult"
     )
     for command in train, evaluate:
         command.add_argument(

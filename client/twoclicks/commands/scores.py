@@ -12,7 +12,7 @@ from twoclicks_core.formats.folders import Stems
 from twoclicks_core.formats.index_png import read_indices
 from twoclicks_core.formats.voc import read_classes
 from twoclicks_core.names import fold
-from twoclicks_core.recipes import choose_recipe
+from twoclicks_core.recipes import OBJECT_TASKS, choose_recipe
 from twoclicks_worker.pipeline.scoring import class_scores, confusion, iou_tally, mean_score
 
 
@@ -24,15 +24,22 @@ def evaluate(
     thresholds: int = 99,
     tolerance: float | None = None,
     plot: Path | None = None,
+    ignore_difficult: bool = False,
 ) -> None:
     choose_recipe(task)
-    if task != "semantic":
-        # Numba takes a second to load, which masks need not wait for.
+    if task in ("semantic", *OBJECT_TASKS) and (tolerance is not None or plot):
+        raise InputError("--tolerance and --plot are for boundaries. Add --task boundary or --task edges.")
+    if task not in OBJECT_TASKS and ignore_difficult:
+        raise InputError("--ignore-difficult is for objects. Add --task instance, detect or parts.")
+    # Numba and SciPy take a second to load, which masks need not wait for.
+    if task in OBJECT_TASKS:
+        from twoclicks.commands.object_scores import evaluate_objects
+
+        evaluate_objects(predictions, truth, task, split, ignore_difficult)
+    elif task != "semantic":
         from twoclicks.commands.boundary_scores import evaluate_boundaries
 
         evaluate_boundaries(predictions, truth, task, split, thresholds, tolerance, plot)
-    elif tolerance is not None or plot:
-        raise InputError("--tolerance and --plot are for boundaries. Add --task boundary or --task edges.")
     else:
         _evaluate_masks(predictions, truth, split)
 
