@@ -8,11 +8,16 @@ from numpy.typing import NDArray
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
+from twoclicks_core.formats.conversion import make_void
+from twoclicks_core.label_merging import with_flags
 from twoclicks_core.label_store import ROWS_AT_ONCE, merges, project_classes, read_labels
-from twoclicks_core.labels import Labels, TrueMask
+from twoclicks_core.labels import Box, Labels, TrueMask
 from twoclicks_core.masks import Mask, Rle, split_indices
 from twoclicks_core.pseudo_labels import corrected_indices, current_run, is_settled, read_masks
 from twoclicks_core.tables import Image, LabelRevision, PseudoLabel
+
+_LOOSE_BOX = 0.25
+"""The least IoU of a box with that of the mask that was made of it."""
 
 
 @dataclass(frozen=True)
@@ -21,15 +26,27 @@ class Corrected:
     indices: NDArray[np.uint16]
     """(height, width), with k for the k-th of `class_ids`."""
     class_ids: Sequence[int]
-    true_masks: Sequence[TrueMask]
+    drawn: Labels
     objects: Sequence[Rle]
     """What was made of each box."""
     stale: bool
     """Its labels have changed since it was made."""
 
+    @property
+    def crowds(self) -> list[Box]:
+        """The boxes of which no mask is made."""
+        return [box for box in self.drawn.boxes if box.crowd and box.class_id in self.class_ids]
+
+    def as_map(self) -> NDArray[np.uint16]:
+        """`indices`, with 65535 for void in the boxes of crowds."""
+        indices = self.indices.astype(np.int16)
+        make_void(indices, (box.box for box in self.crowds))
+        return indices.view(np.uint16)
+
     def as_labels(self) -> Labels:
-        """A mask for each true one and each box, and one for the rest of each class."""
-        masks = [mask for mask in self.true_masks if mask.class_id in self.class_ids]
+        """A mask for each true one and each box, and one for the rest of each class. A crowd's box stays."""
+        masks = [mask for mask in self.drawn.masks if mask.class_id in self.class_ids]
+        made = []
         rest = self.indices.copy()
         for true in masks:
             mask = Mask.from_rle(true.rle)
@@ -39,9 +56,12 @@ class Corrected:
             pixels = mask.pixels & (rest[mask.window] > 0)
             if pixels.any():
                 class_id = self.class_ids[int(rest[mask.window][pixels][0]) - 1]
-                masks.append(TrueMask(class_id=class_id, rle=replace(mask, pixels=pixels).to_rle()))
+                made.append(TrueMask(class_id=class_id, rle=replace(mask, pixels=pixels).to_rle()))
                 rest[mask.window][pixels] = 0
-        return Labels.model_construct(masks=masks + class_masks(rest, self.class_ids), done=True)
+        boxed = Labels.model_construct(boxes=[box for box in self.drawn.boxes if not box.crowd])
+        masks += with_flags(Labels.model_construct(masks=made), boxed, _LOOSE_BOX).masks
+        masks += class_masks(rest, self.class_ids)
+        return Labels.model_construct(boxes=self.crowds, masks=masks, done=True)
 
 
 def class_masks(indices: NDArray[np.uint16], class_ids: Sequence[int]) -> list[TrueMask]:
@@ -73,4 +93,4 @@ def iter_corrected(
             indices = corrected_indices(masks, labels, class_ids, (image.width, image.height))
             objects = [Rle.model_validate(rle) for rle in row.objects] if row else []
             stale = run is not None and entry.id > run.revision_id and not is_settled(labels)
-            yield Corrected(image, indices, class_ids, labels.masks, objects, stale)
+            yield Corrected(image, indices, class_ids, labels, objects, stale)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from twoclicks_core.formats.conversion import overlaps
 from twoclicks_core.formats.polygons import bounds
-from twoclicks_core.labels import Kind, Labels
+from twoclicks_core.labels import Box, Kind, Labels, Rectangle, TrueMask, flags_of
 
 _OBJECT_KINDS = {"boxes", "masks", "tags"}
 """Those for which done says that a class is absent."""
@@ -23,7 +23,9 @@ def differences(current: Labels, new: Labels) -> list[str]:
         return ['the mark "nothing here"'] if new.class_kinds else []
     if _is_nothing_here(new):
         return [*current.class_kinds]
-    changed: list[str] = [kind for kind in _changes(current, new) if getattr(current, kind)]
+    changed: list[str] = [
+        kind for kind in _changes(current, with_flags(new, current)) if getattr(current, kind)
+    ]
     if not changed and current.classes_done and not merge(current, new).done:
         return ['the mark "done"']
     return changed
@@ -43,6 +45,7 @@ def merge(current: Labels, new: Labels) -> Labels:
         merged = new.model_copy(deep=True)
         merged.add_boundaries(current.boundaries, *_size_of_boundaries(current))
         return current if current.kinds == ("boundaries",) and current.done_regions else merged
+    new = with_flags(new, current)
     if not (changed := _changes(current, new)):
         return current
     if new.kinds == ("boundaries",):
@@ -66,6 +69,30 @@ def merge(current: Labels, new: Labels) -> Labels:
     regions = [] if replaced else current.done_regions
     merged.done_regions = [*regions, *(region for region in new.done_regions if region not in regions)]
     return merged
+
+
+def with_flags(new: Labels, current: Labels, least_iou: float = _RENAMED) -> Labels:
+    """Most formats cannot say crowd or difficult, so an object that comes again keeps those flags."""
+    flagged = [old for old in _objects(current) if old.crowd or old.difficult]
+    if not (flagged and (objects := _objects(new))):
+        return new
+    boxes = np.array([_box_of(one) for one in objects], np.float64)
+    classes = np.array([one.class_id for one in objects])
+    for old in flagged:
+        fits = overlaps(boxes, _box_of(old))[0] * (classes == old.class_id)
+        # Of two that fit equally, the one that has the flags already.
+        best = max(np.flatnonzero(fits == fits.max()), key=lambda n: flags_of(objects[n]) == flags_of(old))
+        if fits[best] >= least_iou:
+            objects[best] = objects[best].model_copy(update=flags_of(objects[best], old))
+    return new.model_copy(update={"boxes": objects[: len(new.boxes)], "masks": objects[len(new.boxes) :]})
+
+
+def _objects(labels: Labels) -> list[Box | TrueMask]:
+    return [*labels.boxes, *labels.masks]
+
+
+def _box_of(one: Box | TrueMask) -> Rectangle:
+    return one.box if isinstance(one, Box) else bounds(one.rle)
 
 
 def _changes(current: Labels, new: Labels) -> dict[Kind, object]:

@@ -5,7 +5,7 @@ Coordinates are pixels of the upright image, measured along pixel edges: (0, 0) 
 
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import contextmanager
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Protocol, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -40,6 +40,23 @@ MAX_PEOPLE = 32
 MAX_RLE_LENGTH = 5_000_000
 """Each character takes some 60 bytes while it is decoded."""
 _MAX_STRAY = 100_000
+
+
+class Flags(TypedDict):
+    crowd: bool
+    difficult: bool
+
+
+class Flagged(Protocol):
+    @property
+    def crowd(self) -> bool: ...
+    @property
+    def difficult(self) -> bool: ...
+
+
+def flags_of(*forms: Flagged) -> Flags:
+    """Those of one object, which may have several forms, such as a box and a mask."""
+    return Flags(crowd=any(form.crowd for form in forms), difficult=any(form.difficult for form in forms))
 
 
 class _Strict(BaseModel):

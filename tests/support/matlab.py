@@ -1,4 +1,4 @@
-"""Files as BSDS has them."""
+"""Files as BSDS and PASCAL-Part have them."""
 
 from io import BytesIO
 
@@ -22,3 +22,18 @@ def ground_truth(people, compress=True):
 def write_ground_truth(path, people):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(ground_truth(people))
+
+
+def pascal_part(objects, compress=True):
+    """`objects` has the class, the mask (h, w) and the masks of the parts by name, for each."""
+
+    def structs(fields, rows):
+        array = np.empty((1, len(rows)), [(field, object) for field in fields])
+        for column, row in enumerate(rows):
+            array[0, column] = row
+        return array if rows else np.zeros((0, 0))
+
+    rows = [(name, mask, structs(["part_name", "mask"], [*parts.items()])) for name, mask, parts in objects]
+    return mat_bytes(
+        {"anno": {"imname": "a", "objects": structs(["class", "mask", "parts"], rows)}}, compress
+    )

@@ -32,7 +32,10 @@ def convert(
         report_skipped(data, skip_bad)
         check_out(out, data)
         examples = tqdm(data.examples, "Converting", unit=" images", delay=2, disable=None)
-        report_losses(write_dataset(format, data.classes, examples, output_sink(out, dataset), images=images))
+        sink = output_sink(out, dataset)
+        report_losses(
+            write_dataset(format, data.classes, examples, sink, images=images, parents=data.parents)
+        )
     labelled = sum(example.is_labelled for example in data.examples)
     print(
         f"Wrote {len(data.examples)} images, {labelled} with labels, from {data.format} to {out} as {format}."

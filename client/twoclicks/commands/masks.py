@@ -46,7 +46,15 @@ def masks(
         examples = _with_maps(made, len(data.classes), boxed, Path(scratch), unfinished)
         sink = output_sink(out, dataset)
         report_losses(
-            write_dataset(format, data.classes, examples, sink, images=images, unfinished=unfinished)
+            write_dataset(
+                format,
+                data.classes,
+                examples,
+                sink,
+                images=images,
+                unfinished=unfinished,
+                parents=data.parents,
+            )
         )
     print(f"Wrote the masks of {len(data.examples)} images to {out}, as {format}.")
 

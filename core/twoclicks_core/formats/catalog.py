@@ -36,6 +36,7 @@ FORMATS = {
         Format("cityscapes", "Cityscapes", "cityscapes"),
         Format("bsds", "BSDS: people's boundaries", "bsds_reading", rank=1),
         Format("sbd", "The Semantic Boundaries Dataset", "sbd_reading"),
+        Format("pascal-part", "PASCAL-Part: objects and their parts", "pascal_part"),
         Format("images", "Images with no labels", "image_folders", rank=4),
     )
 }

@@ -8,7 +8,9 @@ from typing import Any
 from pycocotools import mask as coco_mask
 
 from twoclicks_core.errors import InputError
+from twoclicks_core.formats.coco_parts import read_parts
 from twoclicks_core.formats.documents import load_json, numbers
+from twoclicks_core.formats.flags import is_set
 from twoclicks_core.formats.image_folders import read_split_lists
 from twoclicks_core.formats.index_png import check_mask_size, packed_colours
 from twoclicks_core.formats.polygons import fill
@@ -16,27 +18,31 @@ from twoclicks_core.formats.reading import MALFORMED, Reading, is_background
 from twoclicks_core.formats.sheets import Sheet
 from twoclicks_core.formats.tree import Tree
 from twoclicks_core.images import open_image
-from twoclicks_core.labels import Rectangle
+from twoclicks_core.labels import Flags, Rectangle
 from twoclicks_core.masks import Mask, Rle
 
 _SIGNS = re.compile(rb'"(categories|annotations|images)"\s*:\s*\[\s*[]{]')
 _FIELDS = re.compile(rb'"(file_name|category_id|image_id)"')
+_CROWDS = (
+    "are crowds, from which no separate objects are learnt. "
+    "If each is one object, as with tools that mark all RLE so, set their iscrowd to 0."
+)
 Json = dict[str, Any]
 
 
-def _is_coco(tree: Tree, file: str) -> bool:
+def is_coco(tree: Tree, file: str) -> bool:
     text = tree.peek(file)
     return text.startswith(b"{") and bool(_SIGNS.search(text) and _FIELDS.search(text))
 
 
 def recognise(tree: Tree) -> bool:
-    return any(_is_coco(tree, file) for file in tree.samples(".json"))
+    return any(is_coco(tree, file) for file in tree.samples(".json"))
 
 
 def read(reading: Reading) -> None:
     files = []
     for file in reading.tree.files(".json"):
-        if _is_coco(reading.tree, file):
+        if is_coco(reading.tree, file):
             files.append(file)
         elif not reading.tree.peek(file).startswith((b"{", b"[")):
             reading.refuse(file, "", "It is empty, or is not JSON in UTF-8. Export it again.")
@@ -73,11 +79,15 @@ def _read_file(reading: Reading, file: str) -> None:
         else:
             cause = f"No image has its image_id, {key}. Add the image, or remove it."
             reading.refuse(file, _title(annotation, f"number {number}"), cause)
+    read_parts(reading, file, document.get("categories", []), classes, by_image)
     split = info.get("split") if isinstance(info := document.get("info"), dict) else None
     names = [entry["file_name"] for entry in entries.values()]
     sheets = reading.find(file, names, [split] * len(names) if isinstance(split, str) else ())
     if "annotations" not in document or not reading.kinds & {"boxes", "masks"}:
         return
+    marked = (one for found in by_image.values() for one in found if one.get("iscrowd"))
+    if 2 * (crowds := sum(_flags(one)["crowd"] for one in marked)) > len(annotations):
+        reading.skip(file, "", f"Most of its objects, {crowds:,} in all, {_CROWDS}")
     for (key, entry), sheet in zip(entries.items(), sheets, strict=True):
         if sheet:
             with reading.record(file, f"image {entry['file_name']!r}", sheet):
@@ -127,13 +137,12 @@ def _read_objects(
             if "segments_info" in annotation:
                 _read_panoptic(reading, file, sheet, annotation, classes)
                 continue
-            box, shape = _box(annotation), annotation.get("segmentation")
+            box, shape = read_box(annotation), annotation.get("segmentation")
             if not box and not shape:
                 raise InputError("It has no bbox and no segmentation. Give it one, or remove it.")
             class_id = _class_id(reading, annotation, classes)
-            sheet.add_object(
-                class_id, box, partial(_mask, shape, sheet.size) if _has_area(shape, box) else None
-            )
+            mask = partial(read_mask, shape, sheet.size) if has_area(shape, box) else None
+            sheet.add_object(class_id, box, mask, **_flags(annotation))
         except (InputError, *MALFORMED) as error:
             reading.refuse(file, f"{_title(annotation, 'with no id')} of {sheet.file}", error, sheet)
     if any(earlier):
@@ -150,7 +159,7 @@ def _class_id(reading: Reading, annotation: Json, classes: dict[str, str]) -> in
     return reading.class_id(name)
 
 
-def _box(annotation: Json) -> Rectangle | None:
+def read_box(annotation: Json) -> Rectangle | None:
     if not (given := annotation.get("bbox")):
         return None
     if len(found := numbers(given, "Its bbox")) != 4:
@@ -159,7 +168,17 @@ def _box(annotation: Json) -> Rectangle | None:
     return x, y, x + width, y + height
 
 
-def _has_area(shape: Any, box: Rectangle | None) -> bool:
+def _flags(annotation: Json) -> Flags:
+    crowd, attributes = is_set(annotation.get("iscrowd")), annotation.get("attributes")
+    if not isinstance(attributes, dict):
+        return {"crowd": crowd, "difficult": False}
+    # CVAT, which says of each object whether it is occluded, calls every mask in RLE a crowd.
+    if "occluded" in attributes and isinstance(annotation.get("segmentation"), dict):
+        crowd = is_set(attributes.get("crowd"))
+    return {"crowd": crowd, "difficult": is_set(attributes.get("difficult"))}
+
+
+def has_area(shape: Any, box: Rectangle | None) -> bool:
     """Tools fill the field of a mere box with [], [[]] or a point or two."""
     stubs = (
         box and isinstance(shape, list) and all(isinstance(part, list) and len(part) < 6 for part in shape)
@@ -167,7 +186,7 @@ def _has_area(shape: Any, box: Rectangle | None) -> bool:
     return bool(shape) and not stubs
 
 
-def _mask(shape: Any, size: tuple[int, int]) -> Rle:
+def read_mask(shape: Any, size: tuple[int, int]) -> Rle:
     if isinstance(shape, list):
         return fill(shape if isinstance(shape[0], list) else [shape], size)
     width, height = size
@@ -208,6 +227,5 @@ def _read_panoptic(
 
     for segment in annotation["segments_info"]:
         with reading.record(file, f"segment {segment['id']} of {sheet.file}", sheet):
-            sheet.add_object(
-                _class_id(reading, segment, classes), _box(segment), partial(pixels, segment["id"])
-            )
+            class_id, mask = _class_id(reading, segment, classes), partial(pixels, segment["id"])
+            sheet.add_object(class_id, read_box(segment), mask, **_flags(segment))

@@ -19,7 +19,7 @@ class _Lists:
 def write(writing: Writing) -> None:
     splits: dict[str | None, _Lists] = {}
     count = 0
-    items = writing.items({"boxes", "masks", "splits", "unfinished"}, split_folders=True)
+    items = writing.items({"boxes", "masks", "splits", "unfinished", "flags", "parts"}, split_folders=True)
     for image_id, item in enumerate(items, 1):
         if item.split not in splits:
             splits[item.split] = _Lists(writing.spool(), writing.spool())
@@ -34,7 +34,7 @@ def write(writing: Writing) -> None:
         annotations = [_annotation(shape, count + n, image_id) for n, shape in enumerate(item.shapes, 1)]
         _append(splits[item.split].annotations, annotations)
         count += len(annotations)
-    categories = [{"id": key, "name": name, "supercategory": ""} for key, name in writing.classes.items()]
+    categories = [_category(writing, class_id) for class_id in writing.classes]
     for split, lists in (splits or {None: _Lists(writing.spool(), writing.spool())}).items():
         info = {"description": "Exported by twoclicks"} | ({"split": split} if split else {})
         writing.put_parts(
@@ -47,13 +47,20 @@ def write(writing: Writing) -> None:
         )
 
 
+def _category(writing: Writing, class_id: int) -> dict[str, Any]:
+    category = {"id": class_id, "name": writing.classes[class_id], "supercategory": ""}
+    if (whole := writing.parents.get(class_id)) is not None:
+        category |= {"supercategory": writing.classes[whole], "part_of": whole}
+    return category
+
+
 def _append(spool: IO[bytes], records: list[dict[str, Any]]) -> None:
     if records:
         spool.write((b",\n" if spool.tell() else b"") + to_json(records)[1:-1])
 
 
 def _annotation(shape: Shape, number: int, image_id: int) -> dict[str, Any]:
-    class_id, (x0, y0, x1, y1), rle = shape
+    class_id, (x0, y0, x1, y1), rle, crowd, difficult = shape
     width, height = round((x1 - x0) * 1e4) / 1e4, round((y1 - y0) * 1e4) / 1e4
     return {
         "id": number,
@@ -63,5 +70,6 @@ def _annotation(shape: Shape, number: int, image_id: int) -> dict[str, Any]:
         "area": area(rle) if rle else width * height,
         # RLE keeps holes and pieces. It does not make an object a crowd.
         "segmentation": {"size": rle.size, "counts": rle.counts} if rle else (),
-        "iscrowd": 0,
+        "iscrowd": int(crowd),
+        **({"attributes": {"difficult": True}} if difficult else {}),
     }

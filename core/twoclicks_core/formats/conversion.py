@@ -1,6 +1,6 @@
 """An example's objects and labels in one form, whether they came as boxes, masks or index files."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from twoclicks_core.formats.index_png import VOID, read_indices
 from twoclicks_core.formats.polygons import bounds
 from twoclicks_core.formats.sheets import MAX_MASKS
 from twoclicks_core.formats.strokes import painting_to_strokes
-from twoclicks_core.labels import Box, Labels, Rectangle, TrueMask
+from twoclicks_core.labels import Box, Labels, Rectangle, TrueMask, flags_of
 from twoclicks_core.masks import Mask, Rle
 
 MOST_VOID = 1 / 3
@@ -28,6 +28,8 @@ class Shape(NamedTuple):
     class_id: int
     box: Rectangle
     rle: Rle | None = None
+    crowd: bool = False
+    difficult: bool = False
 
 
 class Rest(Shape):
@@ -44,7 +46,7 @@ class Outlined(NamedTuple):
 def outlined(example: Example, class_ids: Sequence[int]) -> Outlined:
     """Its objects, each once: boxes first, in their order. Index k of its maps is `class_ids[k - 1]`."""
     labels = example.labels
-    shapes = [Shape(box.class_id, box.box) for box in labels.boxes]
+    shapes = [Shape(box.class_id, box.box, None, box.crowd, box.difficult) for box in labels.boxes]
     if example.mask_map:
         classes = read_indices(example.mask_map, example.size, len(class_ids))
         instances = (
@@ -59,9 +61,10 @@ def outlined(example: Example, class_ids: Sequence[int]) -> Outlined:
     twins = _twins(labels)
     for index, mask in enumerate(labels.masks):
         if index in twins:
-            shapes[twins[index]] = shapes[twins[index]]._replace(rle=mask.rle)
+            twin = shapes[twins[index]]
+            shapes[twins[index]] = twin._replace(rle=mask.rle, **flags_of(twin, mask))
         elif (box := example.mask_boxes.get(index) or bounds(mask.rle))[2]:
-            shapes.append(Shape(mask.class_id, box, mask.rle))
+            shapes.append(Shape(mask.class_id, box, mask.rle, **flags_of(mask)))
     return Outlined(shapes, labels.done)
 
 
@@ -76,11 +79,19 @@ def as_labels(
     labels, void = example.labels.model_copy(), example.lost_void
     if example.mask_map:
         shapes, labels.done, void = outlined(example, class_ids)
-        labels.boxes = [Box(class_id=shape.class_id, box=shape.box) for shape in shapes if not shape.rle]
-        labels.masks = [TrueMask(class_id=shape.class_id, rle=shape.rle) for shape in shapes if shape.rle]
+        labels.boxes = [
+            Box(class_id=one.class_id, box=one.box, **flags_of(one)) for one in shapes if not one.rle
+        ]
+        labels.masks = [
+            TrueMask(class_id=one.class_id, rle=one.rle, **flags_of(one)) for one in shapes if one.rle
+        ]
         if len(labels.masks) > MAX_MASKS:
             raise InputError(f"The image has over {MAX_MASKS:,} masks. Cut it into tiles.")
-    elif masked := set(_twins(labels).values()):
+    elif twins := _twins(labels):
+        labels.masks, masked = [*labels.masks], set(twins.values())
+        for index, twin in twins.items():
+            mask = labels.masks[index]
+            labels.masks[index] = mask.model_copy(update=flags_of(mask, labels.boxes[twin]))
         labels.boxes = [box for index, box in enumerate(labels.boxes) if index not in masked]
     if void and on_void:
         on_void()
@@ -178,6 +189,12 @@ def _fit(box: Shape, mask: Shape) -> float:
 
 def _area(box: Rectangle) -> float:
     return (box[2] - box[0]) * (box[3] - box[1])
+
+
+def make_void(classes: NDArray[np.int16], boxes: Iterable[Rectangle]) -> None:
+    """In place: what is background in these boxes, whose objects have no mask. `classes` is (h, w)."""
+    for window in map(window_of, boxes):
+        classes[window][classes[window] == 0] = VOID
 
 
 def window_of(box: Rectangle, slack: int = 0) -> tuple[slice, slice]:

@@ -23,14 +23,20 @@ from twoclicks_core.formats.figures import (
     to_points,
     turned,
 )
+from twoclicks_core.formats.flags import read_flags, set_names
 from twoclicks_core.formats.image_folders import read_split_lists
 from twoclicks_core.formats.reading import Reading, is_background
 from twoclicks_core.formats.tree import Tree
 from twoclicks_core.formats.writing import Item, Writing
+from twoclicks_core.labels import flags_of
 from twoclicks_core.masks import Mask, Rle
 
 _ROOT = re.compile(rb"<annotations[\s>]")
 _SIGNS = re.compile(rb"<(version|meta|image|track)[\s>/]")
+_CHECKBOX = (
+    "<attribute><name>{}</name><mutable>False</mutable><input_type>checkbox</input_type>"
+    "<default_value>false</default_value><values>false</values></attribute>"
+)
 
 
 @dataclass(frozen=True)
@@ -115,6 +121,7 @@ def _read_shape(figures: Figures, element: Element) -> None:
     layer, degrees = numbers(
         [element.get(key) or 0 for key in ("z_order", "rotation")], "Its z_order and rotation"
     )
+    figures.flags = read_flags({one.get("name"): one.text for one in element}.get)
     match element.tag:
         case "box":
             x0, y0, x1, y1 = values("xtl", "ytl", "xbr", "ybr")
@@ -159,12 +166,13 @@ def _decode(element: Element, size: tuple[int, int]) -> Rle:
 def write(writing: Writing) -> None:
     names = {class_id: xml_text(name) for class_id, name in writing.classes.items()}
     images, labels = writing.spool(), list(names.values())
-    items = writing.items({"boxes", "masks", "tags", "scribbles", "splits"}, split_folders=True)
-    count = 0
+    items = writing.items({"boxes", "masks", "tags", "scribbles", "splits", "flags"}, split_folders=True)
+    count, flags = 0, set[str]()
     for item in items:
         writing.put_image(f"images/{item.split_stem}", item)
         count_open_tags(writing, item)
         shapes = list(_shapes(item, names))
+        flags.update(set_names(flags_of(*item.shapes)))
         for name, points in lines_of(writing, item):
             if name == BACKGROUND and name not in labels:
                 labels.append(name)
@@ -177,8 +185,9 @@ def write(writing: Writing) -> None:
                 f'height="{item.size[1]}">\n{"".join(shapes)}  </image>\n'.encode()
             )
         count += 1
+    attributes = "".join(map(_CHECKBOX.format, sorted(flags)))
     listed = "".join(
-        f"        <label><name>{name}</name><type>any</type><attributes></attributes></label>\n"
+        f"        <label><name>{name}</name><type>any</type><attributes>{attributes}</attributes></label>\n"
         for name in labels
     )
     head = (
@@ -191,19 +200,19 @@ def write(writing: Writing) -> None:
 
 
 def _shapes(item: Item, names: dict[int, str]) -> Iterator[str]:
-    for class_id, (x0, y0, x1, y1), rle in item.shapes:
-        if rle:
-            yield _shape("mask", names[class_id], _encode(Mask.from_rle(rle)))
+    for shape in item.shapes:
+        name, (x0, y0, x1, y1) = names[shape.class_id], shape.box
+        ticks = "".join(f'<attribute name="{flag}">true</attribute>' for flag in set_names(flags_of(shape)))
+        if shape.rle:
+            yield _shape("mask", name, _encode(Mask.from_rle(shape.rle)), ticks)
         else:
-            yield _shape(
-                "box", names[class_id], f'xtl="{x0:.2f}" ytl="{y0:.2f}" xbr="{x1:.2f}" ybr="{y1:.2f}"'
-            )
+            yield _shape("box", name, f'xtl="{x0:.2f}" ytl="{y0:.2f}" xbr="{x1:.2f}" ybr="{y1:.2f}"', ticks)
     for tag in item.tags:
         yield f'    <tag label="{names[tag]}" source="file"></tag>\n'
 
 
-def _shape(tag: str, name: str, place: str) -> str:
-    return f'    <{tag} label="{name}" source="file" occluded="0" {place} z_order="0"></{tag}>\n'
+def _shape(tag: str, name: str, place: str, attributes: str = "") -> str:
+    return f'    <{tag} label="{name}" source="file" occluded="0" {place} z_order="0">{attributes}</{tag}>\n'
 
 
 def _encode(mask: Mask) -> str:

@@ -3,7 +3,7 @@
 import gc
 import tempfile
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -115,16 +115,17 @@ def write_dataset(
     *,
     images: bool,
     unfinished: Container[str] = (),
+    parents: Mapping[int, int] | None = None,
 ) -> list[str]:
     """Takes one example at a time. Gives what the format could not hold, in words with counts.
 
     Index k of an example's maps is the k-th of `classes`. `unfinished` names those that are not done, though
-    their maps have no void.
+    their maps have no void. `parents` has the id of each part's object.
     """
     if format not in WRITABLE:
         raise InputError(f"The format {format!r} cannot be written. Choose one of: {', '.join(WRITABLE)}.")
     with ExitStack() as stack:
-        writing = Writing(classes, examples, sink, images, stack, unfinished)
+        writing = Writing(classes, examples, sink, images, stack, unfinished, parents or {})
         import_module(f"{__package__}.{FORMATS[format].writer}").write(writing)
     return writing.notes
 

@@ -18,7 +18,7 @@ from twoclicks_core.formats.reading import Reading, Record, is_background
 from twoclicks_core.formats.sheets import Sheet
 from twoclicks_core.formats.strokes import MAX_POINTS, MAX_STROKES, painting_to_strokes, strokes_to_painting
 from twoclicks_core.formats.writing import Item, Writing
-from twoclicks_core.labels import Labels, Rectangle, Scribble
+from twoclicks_core.labels import Flags, Labels, Rectangle, Scribble, flags_of
 from twoclicks_core.masks import Mask, Rle
 from twoclicks_core.names import fold
 
@@ -80,6 +80,8 @@ class _Figure:
     box: Rectangle | None = None
     rle: Rle | None = None
     """None for a box, and for an area if masks are not read."""
+    crowd: bool = False
+    difficult: bool = False
 
 
 class Figures:
@@ -95,6 +97,8 @@ class Figures:
         self._cuts: list[tuple[tuple[float, int], Rle]] = []
         self._title, self._count, self._ignored = "", 0, 0
         self._has_tags = self._has_others = False
+        self.flags = Flags(crowd=False, difficult=False)
+        """Those of the shapes that are added next."""
 
     def record(self, title: str) -> Record:
         """A `with` block for one shape, such as "shape 3"."""
@@ -157,10 +161,10 @@ class Figures:
             if areas := [figure for figure in figures if not figure.box]:
                 with self.record(areas[0].title):
                     # A group's only box is that of its mask.
-                    self._add_areas(areas, boxes.pop().box if len(boxes) == 1 else None, cut)
+                    self._add_areas(areas, [boxes.pop()] if len(boxes) == 1 else [], cut)
             for figure in boxes:
                 with self.record(figure.title):
-                    sheet.add_object(figure.class_id, figure.box)
+                    sheet.add_object(figure.class_id, figure.box, **flags_of(figure))
         sheet.partial |= self._ignored > MOST_VOID * self.size[0] * self.size[1]
         empty = not (self._groups or self._has_tags or self._has_others)
         if self._groups or empty:
@@ -176,15 +180,18 @@ class Figures:
         return name != IGNORED
 
     def _add(self, name: str, group: Hashable, layer: float, box: Rectangle | None, rle: Rle | None) -> None:
-        figure = _Figure(self._title, self._reading.class_id(name), (layer, self._count), box, rle)
+        figure = _Figure(
+            self._title, self._reading.class_id(name), (layer, self._count), box, rle, **self.flags
+        )
         self._groups[self._count if group is None else (figure.class_id, group)].append(figure)
 
-    def _add_areas(self, areas: list[_Figure], box: Rectangle | None, cut: _Cutter | None) -> None:
+    def _add_areas(self, areas: list[_Figure], boxes: list[_Figure], cut: _Cutter | None) -> None:
         def mask() -> Rle:
             parts = [(figure.level, figure.rle) for figure in areas if figure.rle]
             return Rle.union([cut.apply(level, rle) if cut else rle for level, rle in parts])
 
-        self._sheet.add_object(areas[0].class_id, box, mask)
+        box = boxes[0].box if boxes else None
+        self._sheet.add_object(areas[0].class_id, box, mask, **flags_of(*areas, *boxes))
 
 
 class _Cutter:

@@ -30,6 +30,7 @@ from twoclicks_core.formats.figures import (
     to_points,
 )
 from twoclicks_core.formats.finding import stem_of
+from twoclicks_core.formats.flags import read_flags, set_names
 from twoclicks_core.formats.folder_names import path_split
 from twoclicks_core.formats.image_folders import read_split_lists
 from twoclicks_core.formats.reading import Reading, is_background
@@ -37,6 +38,7 @@ from twoclicks_core.formats.sheets import Sheet
 from twoclicks_core.formats.tree import Tree
 from twoclicks_core.formats.writing import Item, Writing
 from twoclicks_core.images import open_image
+from twoclicks_core.labels import flags_of
 from twoclicks_core.masks import Rle
 from twoclicks_core.names import fold
 
@@ -170,6 +172,7 @@ def _read_document(reading: Reading, file: str, sheet: Sheet, document: Json) ->
 def _read_shape(figures: Figures, shape: Json) -> None:
     name, group, points = shape["label"], shape.get("group_id"), to_points(shape["points"])
     name = str(name) if type(name) is int else name
+    figures.flags = read_flags((flags if isinstance(flags := shape.get("flags"), dict) else {}).get)
     match shape.get("shape_type") or "polygon":
         case "rectangle" | "oriented_rectangle" | "rotation":
             figures.box(name, points, group)
@@ -211,7 +214,7 @@ def _decode(png: str, first: Point, last: Point, size: tuple[int, int]) -> Rle:
 
 
 def write(writing: Writing) -> None:
-    for item in writing.items({"boxes", "masks", "tags", "scribbles", "splits"}, split_folders=True):
+    for item in writing.items({"boxes", "masks", "tags", "scribbles", "splits", "flags"}, split_folders=True):
         writing.put_image(item.split_stem, item)
         count_open_tags(writing, item)
         shapes = list(_shapes(writing, item))
@@ -232,14 +235,15 @@ def write(writing: Writing) -> None:
 
 def _shapes(writing: Writing, item: Item) -> Iterator[Json]:
     """Masks become polygons: those can be edited, and many tools pass over labelme's own masks."""
-    for number, (class_id, box, rle) in enumerate(item.shapes, 1):
-        name = writing.classes[class_id]
-        if rle:
-            pieces = writing.polygons(rle)
+    for number, shape in enumerate(item.shapes, 1):
+        name = writing.classes[shape.class_id]
+        flags = {"flags": dict.fromkeys(set_names(flags_of(shape)), True)}
+        if shape.rle:
+            pieces = writing.polygons(shape.rle)
             for piece in pieces:
-                yield _shape(name, "polygon", piece.tolist(), number if len(pieces) > 1 else None)
+                yield _shape(name, "polygon", piece.tolist(), number if len(pieces) > 1 else None) | flags
         else:
-            yield _shape(name, "rectangle", [box[:2], box[2:]])
+            yield _shape(name, "rectangle", [shape.box[:2], shape.box[2:]]) | flags
 
 
 def _shape(name: str, kind: str, points: list[Point], group: int | None = None) -> Json:

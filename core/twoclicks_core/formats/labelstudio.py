@@ -171,7 +171,7 @@ def write(writing: Writing) -> None:
 def _results(writing: Writing, item: Item) -> Iterator[Json]:
     width, height = item.size
     image = {"to_name": "image", "original_width": width, "original_height": height, "image_rotation": 0}
-    for number, (class_id, (x0, y0, x1, y1), rle) in enumerate(item.shapes, 1):
+    for number, (class_id, (x0, y0, x1, y1), rle, *_) in enumerate(item.shapes, 1):
         value: Json
         if rle:
             control, kind = "mask", "brushlabels"

@@ -110,7 +110,7 @@ def add_map(
     reading: Reading, sheet: Sheet, classes: NDArray[np.int16], instances: NDArray[np.int16] | None = None
 ) -> None:
     """Both are (h, w): class ids or VOID, and objects' numbers. Without those, a class is one object."""
-    for class_id, _, rle in split_maps(classes, instances, [], list(reading.classes)):
+    for class_id, _, rle, *_ in split_maps(classes, instances, [], list(reading.classes)):
         if rle:
             sheet.add_object(class_id, None, lambda rle=rle: rle)  # type: ignore[misc]
     void = np.mean(classes == VOID)

@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,6 +23,7 @@ MAX_BYTES = 256 * 2**20
 _MAX_ELEMENTS = 20_000
 _MAX_DEPTH = 8
 _HEADER = 128
+_BYTE_ORDERS = {b"\x00\x01IM": "<", b"\x01\x00MI": ">"}
 _MATRIX, _COMPRESSED = 14, 15
 _PLAIN_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 _CELL, _STRUCT, _TEXT, _SPARSE, _LAST_NUMERIC = 1, 2, 4, 5, 15
@@ -55,6 +57,18 @@ def read_variables(file: Path | IO[bytes], expected: str) -> Iterator[dict[str, 
         raise InputError(f"The .mat file holds something else. Give {expected}.") from None
 
 
+def first_variable(start: bytes) -> str | None:
+    """Its name, from a file's first kilobytes. None if they are not those of a .mat file."""
+    try:
+        order, body = _BYTE_ORDERS[start[_HEADER - 4 : _HEADER]], start[_HEADER + 8 :]
+        if struct.unpack_from(f"{order}I", start, _HEADER) == (_COMPRESSED,):
+            body = zlib.decompressobj().decompress(body, 256)[8:]
+        _flags, _dimensions, (_, name) = islice(_Walker(order).split(memoryview(body)), 3)
+        return bytes(name).decode()
+    except KeyError, ValueError, struct.error, zlib.error:
+        return None
+
+
 def check_size(labels: np.ndarray, size: tuple[int, int]) -> None:
     """That an array (h, w) from a file fits an image of `size` (width, height)."""
     if labels.shape != size[::-1]:
@@ -68,7 +82,7 @@ def _expand(content: bytes) -> bytes:
     """The same file, checked and with nothing compressed."""
     if content.startswith((b"MATLAB 7.3", b"\x89HDF")):
         raise InputError("The .mat file is of version 7.3 (HDF5). Save it again with save(..., '-v7').")
-    order = {b"\x00\x01IM": "<", b"\x01\x00MI": ">"}.get(content[_HEADER - 4 : _HEADER])
+    order = _BYTE_ORDERS.get(content[_HEADER - 4 : _HEADER])
     if order is None or 0 in content[:4]:
         raise InputError("The file is not a .mat file that can be read. Save it with save(..., '-v7').")
     too_large = InputError(

@@ -95,6 +95,7 @@ class Reading:
         self._hold_back = hold_back
         self._names: list[str] = []
         self._ids: dict[str, int] = {}
+        self._parents: dict[int, int] = {}
         self._fixed_by: str | None = None
         self._unreadable: set[Sheet] = set()
         self._unused_first: tuple[str, str] | None = None
@@ -140,6 +141,18 @@ class Reading:
                     f"{fixed_by or 'The list of classes'} repeats {name!r}. List each class once."
                 )
         self._fixed_by = fixed_by
+
+    def add_part(self, file: str, part: int, whole: int) -> None:
+        """Makes one class a part of another, unless that goes against what is known so far."""
+        parents = self._parents
+        if parents.get(part, whole) != whole or part == whole or whole in parents or part in parents.values():
+            cause = (
+                f"It is not made a part of {self._names[whole - 1]!r}, "
+                "as a class is a part of one other class, and a part has no parts."
+            )
+            self.skip(file, f"class {self._names[part - 1]!r}", cause)
+        else:
+            parents[part] = whole
 
     @property
     def classes(self) -> dict[int, str]:
@@ -296,6 +309,7 @@ class Reading:
             self.skip(self._unused_first[0], f"line {self._names.pop(0)!r}", FIRST_IS_BACKGROUND)
             for sheet in *self.images.values(), *self._known:
                 sheet.drop_first_class()
+            self._parents = {part - 1: whole - 1 for part, whole in self._parents.items()}
         sheets = [*self.images.values(), *(sheet for sheet in self._known if sheet.is_labelled)]
         chosen = [sheet for sheet in sheets if self._wants(sheet.splits)]
         if self.split:
@@ -315,7 +329,7 @@ class Reading:
         examples = [sheet.to_example(names[sheet], self.split or sheet.split) for sheet in kept]
         if unlabelled:
             examples += [page for example in examples for page in self._later_pages(example)]
-        return Dataset(self.classes, examples, self.skipped, self.faults, format)
+        return Dataset(self.classes, examples, self.skipped, self.faults, format, self._parents)
 
     def _later_pages(self, first: Example) -> list[Example]:
         """Those of a TIFF. Labels speak of its first page."""

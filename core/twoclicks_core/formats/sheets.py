@@ -80,7 +80,13 @@ class Sheet:
             )
 
     def add_object(
-        self, class_id: int, box: Rectangle | None = None, mask: Callable[[], Rle] | None = None
+        self,
+        class_id: int,
+        box: Rectangle | None = None,
+        mask: Callable[[], Rle] | None = None,
+        *,
+        crowd: bool = False,
+        difficult: bool = False,
     ) -> None:
         """One object: its mask if masks are read, else its box. Otherwise `mask` is never called.
 
@@ -89,7 +95,7 @@ class Sheet:
         if mask and "masks" in self._kinds:
             rle = mask()
             if bounds(rle)[2]:
-                self._add_mask(class_id, rle, box)
+                self._add_mask(TrueMask(class_id=class_id, rle=rle, crowd=crowd, difficult=difficult), box)
                 return
             if box is None:
                 raise InputError(
@@ -100,15 +106,17 @@ class Sheet:
         elif len(self.boxes) < MAX_BOXES:
             # Pydantic would make a deep copy of the default clicks, in thrice the time.
             self.boxes.append({"class_id": class_id, "box": self._clipped(box), "clicks": ()})
+            if crowd or difficult:
+                self.boxes[-1].update(crowd=crowd, difficult=difficult)
         else:
             raise InputError(f"The image has over {MAX_BOXES:,} boxes. Cut it into tiles.")
 
-    def _add_mask(self, class_id: int, rle: Rle, box: Rectangle | None) -> None:
+    def _add_mask(self, mask: TrueMask, box: Rectangle | None) -> None:
         if len(self.masks) == MAX_MASKS:
             raise InputError(f"The image has over {MAX_MASKS:,} masks. Cut it into tiles.")
         if box and "boxes" in self._kinds and box[0] < box[2] and box[1] < box[3]:
             self.mask_boxes[len(self.masks)] = self._clipped(box)
-        self.masks.append(TrueMask(class_id=class_id, rle=rle))
+        self.masks.append(mask)
 
     def _clipped(self, box: Rectangle) -> Rectangle:
         width, height = self.size

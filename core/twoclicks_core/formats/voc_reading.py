@@ -13,6 +13,7 @@ from twoclicks_core.formats import sbd, voc
 from twoclicks_core.formats.bsds_reading import read_people
 from twoclicks_core.formats.conversion import Shape, split_maps
 from twoclicks_core.formats.documents import load_lines, load_xml, numbers
+from twoclicks_core.formats.flags import is_set, read_flags
 from twoclicks_core.formats.image_folders import arrange
 from twoclicks_core.formats.index_png import (
     INDEX_MODES,
@@ -30,12 +31,14 @@ from twoclicks_core.formats.sheets import Sheet
 from twoclicks_core.formats.tags_csv import read_into
 from twoclicks_core.formats.tree import Tree
 from twoclicks_core.images import open_image
-from twoclicks_core.labels import Rectangle
+from twoclicks_core.labels import Flags, Rectangle, flags_of
 from twoclicks_core.masks import Rle
 from twoclicks_core.names import fold
 
-Objects = list[tuple[int, str, Rectangle, list[str | None]]]
-"""Each one's number in its file, its class, its box, and the coordinates of any polygon."""
+Objects = list[tuple[int, str, Rectangle, list[str | None], Flags]]
+"""Each one's number in its file, its class, its box, the coordinates of any polygon, and its flags."""
+_CROWD = "attributes/attribute[name='crowd']/value"
+"""VOC has no crowds. This is where CVAT puts an attribute that the format lacks."""
 _ROOT = re.compile(rb"<annotation[\s>/]")
 
 
@@ -59,7 +62,7 @@ def read(reading: Reading) -> None:
     arrange(reading, "jpegimages")
     polygons = "masks" in kinds and not tree.folders_named(voc.CLASS_MAPS.lower())
     objects = _read_annotations(reading) if "boxes" in kinds or polygons else []
-    used = {fold(name): name for _, _, found in objects for _, name, _, _ in found}
+    used = {fold(name): name for _, _, found in objects for _, name, _, _, _ in found}
     tags = _read_tags(reading, used.values()) if "tags" in kinds else {}
     used |= {fold(name): name for found in tags.values() for name in found}
     masks = _pair_maps(reading, voc.CLASS_MAPS) if "masks" in kinds else []
@@ -67,10 +70,10 @@ def read(reading: Reading) -> None:
     legend = _read_classes(reading, used, has_maps=bool(masks or scribbles))
 
     for file, sheet, found in objects:
-        for number, name, box, points in found:
+        for number, name, box, points, flags in found:
             try:
                 mask = partial(_fill, points, sheet.size) if points and polygons else None
-                sheet.add_object(reading.class_id(name), box, mask)
+                sheet.add_object(reading.class_id(name), box, mask, **flags)
             except InputError as error:
                 reading.refuse(file, f"object {number}", error, sheet)
         sheet.complete("boxes")
@@ -157,7 +160,9 @@ def _read_objects(reading: Reading, file: str, sheet: Sheet, root: Element) -> O
             # Roboflow and supervision add <polygon><x1/><y1/><x2/>...
             polygon = element.find("polygon")
             points = [] if polygon is None else [part.text for part in polygon if part.tag[0] in "xy"]
-            objects.append((number, name, corners, points))
+            crowd = element.find("attributes") is not None and is_set(element.findtext(_CROWD))
+            flags = Flags(crowd=crowd, difficult=is_set(element.findtext("difficult")))
+            objects.append((number, name, corners, points, flags))
         except (InputError, *MALFORMED) as error:
             reading.refuse(file, f"object {number}", error, sheet)
     return objects
@@ -242,8 +247,9 @@ def _read_masks(
         known = {colour: index for colour, index in legend.items() if index <= len(class_ids)}
         classes = load(file, known, len(class_ids))
         objects = load(instances, VOC_COLOURS, np.iinfo(np.int16).max) if instances else None
-        boxes = [Shape(box["class_id"], box["box"]) for box in sheet.boxes]
+        boxes = [Shape(box["class_id"], box["box"], **read_flags(box.get)) for box in sheet.boxes]
         sheet.boxes = []
-        for class_id, box, rle in split_maps(classes, objects, boxes, class_ids):
-            sheet.add_object(class_id, box, rle.model_copy if rle else None)
+        for shape in split_maps(classes, objects, boxes, class_ids):
+            mask = shape.rle.model_copy if shape.rle else None
+            sheet.add_object(shape.class_id, shape.box, mask, **flags_of(shape))
         sheet.complete("masks")

@@ -12,7 +12,8 @@ from twoclicks_core.formats.strokes import strokes_to_painting
 from twoclicks_core.formats.tags_csv import TagTable
 from twoclicks_core.formats.writing import Item, Writing
 
-_HOLDS = {"boxes", "masks", "tags", "scribbles", "void", "splits"}
+_HOLDS = {"boxes", "masks", "tags", "scribbles", "void", "splits", "flags"}
+_CROWD = "    <attributes><attribute><name>crowd</name><value>True</value></attribute></attributes>\n"
 
 
 def write(writing: Writing) -> None:
@@ -61,9 +62,9 @@ def write(writing: Writing) -> None:
 def _annotation(item: Item, names: dict[int, str], segmented: bool) -> str:
     objects = "".join(
         f"  <object>\n    <name>{names[class_id]}</name>\n    <pose>Unspecified</pose>\n"
-        "    <truncated>0</truncated>\n    <difficult>0</difficult>\n"
-        f"    <bndbox>{_corners(*box)}</bndbox>\n  </object>\n"
-        for class_id, box, _ in item.objects
+        f"    <truncated>0</truncated>\n    <difficult>{difficult:d}</difficult>\n"
+        f"    <bndbox>{_corners(*box)}</bndbox>\n{_CROWD * crowd}  </object>\n"
+        for class_id, box, _, crowd, difficult in item.objects
     )
     return (
         f"<annotation>\n  <folder>JPEGImages</folder>\n  <filename>{xml_text(item.name)}</filename>\n"

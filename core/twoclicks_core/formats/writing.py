@@ -4,7 +4,7 @@ import posixpath
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from twoclicks_core.blobs import on_disk
 from twoclicks_core.examples import Example
-from twoclicks_core.formats.conversion import Rest, Shape, outlined, window_of
+from twoclicks_core.formats.conversion import Rest, Shape, make_void, outlined
 from twoclicks_core.formats.folder_names import folder_split, split_name
 from twoclicks_core.formats.headers import plain_jpeg_size
 from twoclicks_core.formats.index_png import VOID, read_indices
@@ -71,11 +71,13 @@ class Writing:
         sink: Sink,
         images: bool,
         stack: ExitStack,
-        unfinished: Container[str] = (),
+        unfinished: Container[str],
+        parents: Mapping[int, int],
     ) -> None:
         self.classes = {class_id: " ".join(name.split()) for class_id, name in classes.items()}
         self.indices = {class_id: index for index, class_id in enumerate(classes, 1)}
         """Each class's place in the list, from 1."""
+        self.parents = parents
         self.sink = sink
         self._examples, self._images, self._stack = examples, images, stack
         self._unfinished = unfinished
@@ -84,11 +86,13 @@ class Writing:
     def items(self, holds: Collection[str], *, split_folders: bool = False) -> Iterator[Item]:
         """The images, one at a time. What they have that the format does not hold is counted as lost.
 
-        `holds` has any of: boxes, masks, tags, scribbles, void, splits, unfinished.
+        `holds` has any of: boxes, masks, tags, scribbles, void, splits, unfinished, flags, parts.
         With `split_folders` the writer gives each split a folder, so a stem does not start with that too.
         """
         class_ids, stems = list(self.classes), UniqueStems(self.sink.safe_name)
         renamed = None
+        if "parts" not in holds:
+            self.lose("Classes that are parts of another, which the format cannot say", len(self.parents))
         for number, example in enumerate(self._examples, 1):
             labels, name = example.labels, example.name
             split = safe_name(split_name(example.split)) or None if example.split else None
@@ -134,6 +138,9 @@ class Writing:
             )
         elif void and "void" not in holds:
             self.lose("Images whose void pixels become background, as the format has no void")
+        if "flags" not in holds:
+            flagged = sum(shape.crowd or shape.difficult for shape in shapes)
+            self.lose("Objects that are crowds or difficult, which the format cannot say", flagged)
         if item.split and "splits" not in holds:
             self.lose("Images whose split is left out, as the format has none")
         if (shapes or item.example.mask_map) and not item.complete and "unfinished" not in holds:
@@ -188,12 +195,12 @@ class Writing:
         objects = paint_objects(masks, item.size).astype(np.uint16)
         if example.mask_map:
             classes = read_indices(example.mask_map, item.size, len(self.classes))
+            make_void(classes, (shape.box for shape in shapes if shape.crowd and not shape.rle))
         else:
             classes = np.array([0, *(self.indices[shape.class_id] for shape in shapes)], np.int16)[objects]
             if sum(np.count_nonzero(mask.pixels) for mask in masks) > np.count_nonzero(objects):
                 self.lose("Images whose masks overlap: a pixel has one class, that of the smaller object")
-            for window in (window_of(shape.box) for shape in shapes if not shape.rle):
-                classes[window][classes[window] == 0] = VOID
+            make_void(classes, (shape.box for shape in shapes if not shape.rle))
         objects[classes == VOID] = np.iinfo(np.uint16).max
         return classes.view(np.uint16), objects
 

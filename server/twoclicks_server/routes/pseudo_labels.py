@@ -143,4 +143,4 @@ def _exported_files(database: Database, project_id: int) -> Iterator[tuple[str, 
         stems = UniqueStems()
         for one in iter_corrected(session, project_id, in_project(project_id), list(names)):
             path = f"SegmentationClass/{stems.claim(one.image.name, one.image.id)}.png"
-            yield path, encode_indices(one.indices, len(names))
+            yield path, encode_indices(one.as_map(), len(names))
