@@ -29,9 +29,11 @@ def settings(site):
 
 @pytest.fixture
 def backup(site, settings, tmp_path):
-    """Of a project with two images, labels, a model and a class merged into a later one."""
+    """Of a project with two images, labels, a model and a class merged into a part of a later one."""
     site.save(site.add_images("a.jpg", "b.jpg")[0], boxes=[site.box()])
     ok(site.admin.post(f"/api/classes/{site.cat}/merge", json={"into": site.dog}))
+    pack = ok(site.admin.post(f"{site.project}/classes", json={"name": "pack"}))["id"]
+    ok(site.admin.patch(f"/api/classes/{site.dog}", json={"part_of": pack}))
     site.add_model()
     site.blobs.put("models/none", b"weights")
     command(settings, f"backup --out {tmp_path}/backup")

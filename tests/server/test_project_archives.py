@@ -42,7 +42,7 @@ def files(site):
     strokes = [{"class_id": key, "points": [[3, 4]]} for key in (None, site.dog)]
     labels = {
         "scribbles": strokes,
-        "masks": [{"class_id": bird, "rle": ring()}],
+        "masks": [{"class_id": bird, "rle": ring(), "crowd": True}],
         "boundaries": [{"rle": ring()}],
     }
     site.save(first, by=ana, **labels, boxes=[site.box()], done=True, done_regions=[{"box": [0, 0, 9, 9]}])
@@ -63,6 +63,7 @@ def files(site):
         tables.Model, model_id, report={"images": 2, "curves": {"Fit": [[1, 0.5]]}, "scores": [score]}
     )
     ok(site.admin.post(f"/api/classes/{bird}/merge", json={"into": site.cat}))
+    ok(site.admin.patch(f"/api/classes/{site.cat}", json={"part_of": site.dog}))
     site.add_images("other.jpg", project_id=site.add_project("Other")["id"])
 
     job = finish(site, site.admin.post(f"{site.project}/archive"))
@@ -98,7 +99,9 @@ def everything(site, project_id):
         found += [get(f"{image}/history/{entry['id']}") for entry in get(f"{image}/history")]
         found.append(site.admin.get(f"/api/{image}/original").content)
     classes, pictures = ({row["id"]: row["name"] for row in rows} for rows in (project["classes"], images))
-    names = dict.fromkeys(["class_id", "class_ids", "done_class_ids", "tags", "merged_into_id"], classes)
+    names = dict.fromkeys(
+        ["class_id", "class_ids", "done_class_ids", "tags", "merged_into_id", "part_of"], classes
+    )
     names |= dict.fromkeys(["image_id", "cover_image_id"], pictures)
     names["labelled_by_id"] = {row["user_id"]: row["name"].removesuffix(" (archive)") for row in people}
 

@@ -46,6 +46,15 @@ def _role(it: Facts) -> str:
     return f"Gave {user.name} the role {it.session.get_one(Membership, (it.project_id, user.id)).role}."
 
 
+def _part_of(it: Facts, row: LabelClass) -> str:
+    return f"a part of {it.session.get_one(LabelClass, row.part_of_id).name}" if row.part_of_id else ""
+
+
+def _new_class(it: Facts) -> str:
+    row = it.new(LabelClass)
+    return f"Added the class {row.name}{', ' * bool(row.part_of_id)}{_part_of(it, row)}."
+
+
 def _class_change(it: Facts) -> str | None:
     old, new = it.old(LabelClass), it.new(LabelClass)
     changes = {
@@ -53,6 +62,8 @@ def _class_change(it: Facts) -> str | None:
         f"Gave the class {new.name} the colour {new.color}.": old.color != new.color,
         f"{'Archived' if new.archived else 'Brought back'} the class {new.name}.": old.archived
         != new.archived,
+        f"Made the class {new.name} {_part_of(it, new) or 'a part of no other'}.": old.part_of_id
+        != new.part_of_id,
     }
     return " ".join(text for text, happened in changes.items() if happened) or None
 
@@ -130,9 +141,7 @@ AUDITED = {
     ),
     "delete_project": Audited("project", lambda it: f"Deleted the project {it.old(Project).name}."),
     "restore_project": Audited("project", lambda it: f"Restored the project {it.old(Project).name}."),
-    "create_class": Audited(
-        "class", lambda it: f"Added the class {it.new(LabelClass).name}.", adds=LabelClass
-    ),
+    "create_class": Audited("class", _new_class, adds=LabelClass),
     "update_class": Audited("class", _class_change),
     "merge_class": Audited("class", _merge),
     "upload_images": Audited("images", lambda _: "Uploaded images.", adds=Image, in_spells=True),

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import func, select
 
 from twoclicks_core import tables
-from twoclicks_core.class_numbering import exported_classes
+from twoclicks_core.class_numbering import exported_classes, exported_parents
 from twoclicks_core.corrected_labels import class_masks, iter_corrected
 from twoclicks_core.errors import InputError
 from twoclicks_core.examples import Example
@@ -42,7 +42,12 @@ def run_export(context: Context, job: RunningJob) -> None:
     name = f"{options['source'].replace('_', '-')}-{job.project_id}-{options['format']}.zip"
     with result_zip(context, job, name, result) as sink:
         notes = write_dataset(
-            options["format"], export.classes, export.examples(), sink, images=options["images"]
+            options["format"],
+            export.classes,
+            export.examples(),
+            sink,
+            images=options["images"],
+            parents=export.parents,
         )
         own = [f"{text}: {count} of the chosen images." for text, count in export.notes.items() if count]
         if not export.written:
@@ -60,6 +65,7 @@ class _Export:
             self._total = session.execute(select(func.count(Image.id)).where(self._chosen)).scalar_one()
             self._merged = merges(session, job.project_id)
             self.classes = exported_classes(session, job.project_id)
+            self.parents = exported_parents(session, job.project_id)
         self.notes: Counter[str] = Counter()
         self.written = 0
 

@@ -1,10 +1,13 @@
 """Which of a project's classes stands for each of a data set's."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Literal
 
 from sqlalchemy.orm import Session
 
+from twoclicks_core.class_parts import make_part
 from twoclicks_core.errors import InputError
 from twoclicks_core.label_store import map_classes, project_classes
 from twoclicks_core.labels import Labels
@@ -18,14 +21,18 @@ class ClassMap:
     """A class that is still to be made has a negative id, until `create` gives it a real one."""
 
     def __init__(
-        self, names: Mapping[int, str], rows: Sequence[LabelClass], choices: Mapping[str, Choice]
+        self,
+        names: Mapping[int, str],
+        rows: Sequence[LabelClass],
+        choices: Mapping[str, Choice],
+        parents: Mapping[int, int] | None = None,
     ) -> None:
-        """`names` are the data set's, by id. `choices` is by those names."""
+        """`names` and `parents` are the data set's, by id. `choices` is by those names."""
         if unknown := choices.keys() - set(names.values()):
             raise InputError(
                 f"The data set has no class {min(unknown)!r}. Take the names in `classes` from its preview."
             )
-        self.names = names
+        self.names, self._parents = names, parents or {}
         self._ids: dict[int, int] = {}
         self._new: dict[int, str] = {}
         self._had = len(rows)
@@ -66,7 +73,7 @@ class ClassMap:
         return map_classes(labels, self._ids)
 
     def create(self, session: Session, project_id: int) -> list[tuple[int, int]]:
-        """Makes the missing classes. Gives each negative id with the real one."""
+        """Makes the missing classes, and the parts. Gives each negative id with the real one."""
         session.get_one(Project, project_id, with_for_update=True)
         rows = project_classes(session, project_id)
         by_name = _ids_by_name(rows)
@@ -75,10 +82,22 @@ class ClassMap:
         for index, name in enumerate(missing, len(rows)):
             session.add(LabelClass(project_id=project_id, name=name, color=default_color(index)))
         session.flush()
-        by_name = _ids_by_name(project_classes(session, project_id))
+        rows = project_classes(session, project_id)
+        by_name = _ids_by_name(rows)
         made = {key: by_name[fold(name)] for key, name in self._new.items()}
         self._ids = {key: made.get(class_id, class_id) for key, class_id in self._ids.items()}
+        self._make_parts(rows)
         return list(made.items())
+
+    def _make_parts(self, rows: Sequence[LabelClass]) -> None:
+        """Where all that a class stands for is a part of one class, and the project says nothing else."""
+        wholes = defaultdict(set)
+        for key, class_id in self._ids.items():
+            wholes[class_id].add(self._ids.get(self._parents.get(key, 0)))
+        for row in rows:
+            if len(wholes[row.id]) == 1 and not (row.part_of_id or row.merged_into_id):
+                with suppress(InputError):
+                    make_part(row, wholes[row.id].pop(), rows)
 
 
 def _ids_by_name(rows: Sequence[LabelClass]) -> dict[str, int]:

@@ -65,7 +65,7 @@ class Survey:
             )
         with context.database.read() as session:
             rows = project_classes(session, job.project_id)
-        self.classes = ClassMap(dataset.classes, rows, job.options.get("classes", {}))
+        self.classes = ClassMap(dataset.classes, rows, job.options.get("classes", {}), dataset.parents)
         # Of two files with the same bytes, the one with labels is taken.
         self.examples = sorted(dataset.examples, key=lambda example: not example.is_labelled)
         self.format = dataset.format

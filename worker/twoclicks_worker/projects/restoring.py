@@ -18,9 +18,10 @@ from twoclicks_core import tables
 from twoclicks_core.archives import records
 from twoclicks_core.archives.reading import Archive, DamagedError, blaming
 from twoclicks_core.blobs import FolderStore, image_key
+from twoclicks_core.class_parts import make_part
 from twoclicks_core.errors import InputError
 from twoclicks_core.images import decode, upright_size
-from twoclicks_core.label_store import class_uses, entry_columns, label_columns, map_classes
+from twoclicks_core.label_store import class_uses, entry_columns, label_columns, map_classes, project_classes
 from twoclicks_core.labels import Boundaries, Labels, clip_box
 from twoclicks_core.names import MAX_CLASSES, fold
 from twoclicks_core.pictures import LONG_SIDES
@@ -76,6 +77,7 @@ class Restoration:
         self._add(records.Author, self._author, self._authors)
         self._add(records.LabelClass, self._class, self._classes)
         self._merge_classes()
+        self._make_parts()
         self._add(records.Image, self._image, self._images)
         self._add(records.Revision, self._revision, self._revisions, self._make_current)
         for key, image in self._about.items():
@@ -152,7 +154,7 @@ class Restoration:
         self._class_records[one.id] = one
         if len(self._class_records) > MAX_CLASSES:
             raise InputError(f"A project holds at most {MAX_CLASSES} classes.")
-        return one.model_dump(exclude={"merged_into_id"}) | self._own
+        return one.model_dump(exclude={"merged_into_id", "part_of_id"}) | self._own
 
     def _merge_classes(self) -> None:
         unmerged = {key: one for key, one in self._class_records.items() if one.merged_into_id is None}
@@ -167,6 +169,13 @@ class Restoration:
                     row = session.get_one(tables.LabelClass, self._classes[key])
                     self._merges[row.id] = self._classes[one.merged_into_id]
                     row.merged_into_id, row.archived = self._merges[row.id], True
+
+    def _make_parts(self) -> None:
+        wholes = {self._classes[key]: one.part_of_id for key, one in self._class_records.items()}
+        with blaming(records.LabelClass.file()), self._context.database.write() as session:
+            rows = project_classes(session, self._job.project_id)
+            for row in (row for row in rows if not row.merged_into_id):
+                make_part(row, self._classes.optional(wholes[row.id]), rows)
 
     def _image(self, image: records.Image) -> Row:
         size = self._take_image(image.digest)
