@@ -32,6 +32,13 @@ def dot(class_id, x, y):
     return Scribble(class_id=class_id, points=[(x, y)], radius=4)
 
 
+def test_a_crowd_s_box_gets_no_mask_and_is_unsure(make):
+    [label] = make(
+        (close_up(0, 1), Labels(boxes=[Box(class_id=PEAR, box=(0, 0, 30, 20), crowd=True)], done=True))
+    )
+    assert (label.indices.any(), label.unsure.sum(), label.unsure[:20, :30].all()) == (False, 600, True)
+
+
 def test_strokes_correct_a_box_and_an_image_that_is_not_done_is_unsure(make):
     pear = close_up(0, 1)
     boxes = [Box(class_id=PEAR, box=pear.objects[0][1])]

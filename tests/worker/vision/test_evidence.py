@@ -42,6 +42,12 @@ def test_what_a_mask_misses_far_inside_its_box_may_still_be_the_object():
     assert (near, far) == ({"background"}, {"background", "cat"})
 
 
+def test_a_crowd_s_box_is_neither_one_object_nor_background():
+    crowd = Box(class_id=CAT, box=(25, 10, 90, 50), crowd=True)
+    found = allowed_at(Labels(boxes=[crowd, A_CAT], done=True), (20, 20), (33, 20), (54, 17), (95, 70))
+    assert found == [{"cat"}, {"background", "cat"}, {"background", "cat"}, {"background"}]
+
+
 def test_a_class_that_is_there_but_has_no_box_is_not_ruled_out_by_done():
     labels = Labels(boxes=[A_CAT], tags=[DOG], done=True)
     assert allowed_at(labels, (90, 70)) == [{"background", "dog"}]

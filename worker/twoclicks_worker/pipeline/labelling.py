@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from twoclicks_core.examples import Example
 from twoclicks_core.formats.index_png import read_indices
-from twoclicks_core.labels import Labels, Rectangle
+from twoclicks_core.labels import Box, Labels, Rectangle
 from twoclicks_core.masks import Mask, split_indices, stacking_order
 from twoclicks_core.recipes import Method
 from twoclicks_worker.pipeline.encoders import Encoders
@@ -39,7 +39,16 @@ def object_boxes(labels: Labels) -> list[tuple[int, Rectangle]]:
 
 
 def box_masks(encoders: Encoders, photo: Photo, example: Example, method: Method) -> list[Mask]:
+    """One for each box. A crowd's is empty, as no one object fills it."""
     boxes = example.labels.boxes
+    made = iter(_make_masks(encoders, photo, example, [box for box in boxes if not box.crowd], method))
+    nothing = Mask(np.zeros((0, 0), bool), 0, 0, example.size)
+    return [nothing if box.crowd else next(made) for box in boxes]
+
+
+def _make_masks(
+    encoders: Encoders, photo: Photo, example: Example, boxes: Sequence[Box], method: Method
+) -> list[Mask]:
     filled = [filled_box(box.box, example.size) for box in boxes]
     if method.box_masks == "filled" or not boxes:
         return filled

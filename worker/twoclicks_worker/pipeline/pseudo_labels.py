@@ -94,6 +94,8 @@ def label_example(
             label = replace(label, unsure=indices == 0, easiness=0.5)
         if completer is not None:
             label = completer.complete(example, photo, label)
+        for window in (filled_box(box.box, example.size).window for box in example.labels.boxes if box.crowd):
+            label.unsure[window] |= indices[window] == 0
         _obey(example, class_ids, label, indices > 0)
         return label
 

@@ -79,7 +79,7 @@ class EvidenceBuilder:
         boxed = [
             (box, mask)
             for box, mask in zip(labels.boxes, box_masks, strict=True)
-            if box.class_id in self._indices
+            if box.class_id in self._indices and not box.crowd
         ]
         # A box's mask often misses parts, so only a rim around it is surely something else.
         for box, _ in boxed:
@@ -95,6 +95,10 @@ class EvidenceBuilder:
             if not labels.done:
                 # Without this weak vote, "something else" could be learnt as a halo of another class.
                 self._states[window][rim & trusted] = 0
+        # Any pixel in a crowd's box may be one of the crowd, even right beside another object.
+        for box in labels.boxes:
+            if box.crowd:
+                self._change(self._window(box.box), also=self._to_indices([box.class_id]))
 
         objects = [(box.class_id, mask) for box, mask in boxed]
         objects += [(mask.class_id, Mask.from_rle(mask.rle)) for mask in labels.masks]

@@ -51,6 +51,13 @@ def test_touching_objects_share_one_line_and_the_frame_has_none():
         assert IGNORE not in row
 
 
+def test_the_inside_of_a_crowd_is_ignored():
+    mask = TrueMask(class_id=1, rle=SURE.to_rle(), crowd=True)
+    row = middle_row(boxes=[Box(class_id=1, box=RIGHT.box, crowd=True)], masks=[mask], done=True)
+    assert lines(row) == [109, 129]
+    assert row[[60, 100, 120]].tolist() == [IGNORE, NEGATIVE, IGNORE]
+
+
 def test_nothing_here_is_all_negative():
     assert (middle_row(done=True) == NEGATIVE).all()
 

@@ -57,7 +57,7 @@ class ObjectMarks:
         self._class_ids = list(semantic.info.classes)
         # A true map of the whole image leaves nothing for the weaker labels to add.
         boxes = [] if example.mask_map else example.labels.boxes
-        self._boxes = [box for box in boxes if box.class_id in self._class_ids]
+        self._boxes = [box for box in boxes if box.class_id in self._class_ids and not box.crowd]
         self._detects = example.has_unplaced_classes or not example.is_labelled
 
     @property
@@ -73,6 +73,7 @@ class ObjectMarks:
 
     def draw(self) -> Marks:
         marks = self._ground()
+        self._ignore_crowds(marks)
         detected = []
         for detection in self._detect() if self._detects else ():
             if detection.score >= SURE:
@@ -108,6 +109,16 @@ class ObjectMarks:
         for _, box in object_boxes(labels):
             marks[self._place(box, example.size, 2 * MARGIN).window] = NEGATIVE
         return marks
+
+    def _ignore_crowds(self, marks: Marks) -> None:
+        """Nobody has drawn the outlines within one."""
+        labels = self._example.labels
+        for box in labels.boxes:
+            if box.crowd and box.class_id in self._class_ids:
+                marks[self._place(box.box, self._example.size, MARGIN).window] = IGNORE
+        for crowd in labels.masks:
+            if crowd.crowd and crowd.class_id in self._class_ids:
+                marks[crowd.rle.sample(self._size)] = IGNORE
 
     def _box_masks(self, marks: Marks) -> list[Mask]:
         """SAM's mask for each box. Where one is in doubt, the rest of its box becomes ignored."""
