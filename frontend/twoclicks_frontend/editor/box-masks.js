@@ -39,9 +39,9 @@ export class BoxMasks {
     return this.#busy.size > 0;
   }
 
-  /** @param {Box} box */
+  /** @param {Box} box A crowd's has none. */
   get(box) {
-    return this.#masks.get(keyOf(box)) ?? null;
+    return box.crowd ? null : (this.#masks.get(keyOf(box)) ?? null);
   }
 
   /** @param {Box} box Until its last click is answered, this gives the mask from before that click. */
@@ -56,7 +56,7 @@ export class BoxMasks {
    */
   async want(lane, boxes) {
     if (this.#busy.has(lane)) return;
-    const missing = boxes.filter((box) => !this.#masks.has(keyOf(box))).slice(-BATCH);
+    const missing = boxes.filter((box) => !box.crowd && !this.#masks.has(keyOf(box))).slice(-BATCH);
     if (!missing.length) return;
     const { signal } = this.#sheet;
     this.#busy.add(lane);

@@ -1,6 +1,6 @@
 /** A project's classes at one moment. */
 
-import { classOf } from "../lib/project.js";
+import { classOf, withPartsBelow } from "../lib/project.js";
 
 /** @import { LabelClass } from "../lib/types.js" */
 
@@ -11,7 +11,7 @@ export class Classes {
   /** @param {LabelClass[]} all */
   constructor(all) {
     this.all = all;
-    this.active = all.filter((one) => !one.archived);
+    this.active = withPartsBelow(all.filter((one) => !one.archived));
   }
 
   /** @param {number | null} id */

@@ -7,8 +7,9 @@ import { maskOf } from "./rle.js";
 /** @typedef {"person" | "suggestion" | "prompt"} Origin */
 /** @typedef {{x: number, y: number, positive: boolean}} Click */
 /** @typedef {{box?: Rectangle, clicks?: Click[], view?: Rectangle}} Prompt */
-/** @typedef {{class_id: number, box: Rectangle, clicks?: Click[], origin?: Origin}} Box */
-/** @typedef {{class_id: number, rle: import("./rle.js").Rle, origin?: Origin}} TrueMask */
+/** @typedef {{crowd?: boolean, difficult?: boolean}} Flags The server leaves out those that are false. */
+/** @typedef {{class_id: number, box: Rectangle, clicks?: Click[], origin?: Origin} & Flags} Box */
+/** @typedef {{class_id: number, rle: import("./rle.js").Rle, origin?: Origin} & Flags} TrueMask */
 /** @typedef {{class_id: number | null, points: [number, number][], radius: number, erase?: boolean}} Scribble */
 /** @typedef {{rle: import("./rle.js").Rle}} Drawing The boundaries that one person sees. */
 /** @typedef {{box: Rectangle, class_ids: number[] | null}} DoneRegion */
@@ -59,6 +60,15 @@ export const isRegion = (shape) => shape !== null && !("class_id" in shape);
  * @returns {shape is Box}
  */
 export const isBox = (shape) => shape !== null && !isMask(shape) && !isSuggestion(shape) && !isRegion(shape);
+
+const FLAGS = /** @type {const} */ (["crowd", "difficult"]);
+
+/** @type {(...forms: (Flags | null | undefined)[]) => Flags} Those that any of an object's forms has. */
+export const flagsOf = (...forms) =>
+  Object.fromEntries(FLAGS.filter((flag) => forms.some((form) => form?.[flag])).map((flag) => [flag, true]));
+
+/** @type {(object: Flags) => string[]} */
+export const flagNames = (object) => FLAGS.filter((flag) => object[flag]);
 
 /** @type {(shape: Shape) => Rectangle} */
 export const boundsOf = (shape) => (isMask(shape) ? maskOf(shape.rle).bounds : shape.box);
@@ -140,10 +150,15 @@ export function combined(theirs, mine) {
   const join = (first, second, key) => [
     ...new Map([...first, ...second].map((item) => [JSON.stringify(key(item)), item])).values(),
   ];
+  /** @type {<Item extends Flags>(first: Item[], second: Item[], key: (item: Item) => unknown) => Item[]} */
+  const joinObjects = (first, second, key) =>
+    [...Map.groupBy([...first, ...second], (item) => JSON.stringify(key(item))).values()].map((forms) =>
+      forms.reduce((earlier, later) => ({ ...later, ...flagsOf(earlier) })),
+    );
   return {
     ...NO_LABELS,
-    boxes: join(theirs.boxes, mine.boxes, (box) => [box.class_id, box.box]),
-    masks: join(theirs.masks, mine.masks, (mask) => [mask.class_id, mask.rle.counts]),
+    boxes: joinObjects(theirs.boxes, mine.boxes, (box) => [box.class_id, box.box]),
+    masks: joinObjects(theirs.masks, mine.masks, (mask) => [mask.class_id, mask.rle.counts]),
     scribbles: join(theirs.scribbles, mine.scribbles, (stroke) => [
       stroke.class_id,
       stroke.points,
@@ -161,8 +176,13 @@ export function combined(theirs, mine) {
  */
 export function fingerprint(labels) {
   const text = JSON.stringify([
-    labels.boxes.map((box) => [box.class_id, box.box, (box.clicks ?? []).map((c) => [c.x, c.y, c.positive])]),
-    labels.masks.map((mask) => [mask.class_id, mask.rle.counts]),
+    labels.boxes.map((box) => [
+      box.class_id,
+      box.box,
+      (box.clicks ?? []).map((c) => [c.x, c.y, c.positive]),
+      ...flagNames(box),
+    ]),
+    labels.masks.map((mask) => [mask.class_id, mask.rle.counts, ...flagNames(mask)]),
     labels.scribbles.map((stroke) => [stroke.class_id, stroke.points, stroke.radius, !stroke.erase]),
     labels.tags.toSorted(),
     labels.done_regions.map((region) => region.box),

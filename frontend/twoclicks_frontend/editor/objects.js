@@ -2,13 +2,16 @@
 
 import { toast } from "../lib/toast.js";
 import { area, contains, moved, tidy } from "./geometry.js";
-import { boundsOf, isBox, isMask, isRegion, isSuggestion } from "./labels.js";
+import { boundsOf, flagsOf, isBox, isMask, isRegion, isSuggestion } from "./labels.js";
 import { covers, encodeRle, maskOf, subtract, unite } from "./rle.js";
 
 /** @import { Point, Rectangle } from "./geometry.js" */
-/** @import { Box, Shape, Suggestion, TrueMask } from "./labels.js" */
+/** @import { Box, Origin, Shape, Suggestion, TrueMask } from "./labels.js" */
 /** @import { Mask } from "./rle.js" */
 /** @import { Workspace } from "./workspace.js" */
+
+export const CROWD_HAS_NO_MASK =
+  "A crowd's box has no mask. Draw one in its place, and mark that as a crowd.";
 
 /**
  * The smallest shape at a point. A done area is picked by its edge alone, as it lies around other things.
@@ -163,6 +166,14 @@ export function nudge(workspace, by, resize) {
   reshape(workspace, selection, resize ? resized : moved(selection.box, by, image), "nudge");
 }
 
+/**
+ * @param {Workspace} workspace
+ * @param {Box | TrueMask} object
+ */
+export function toggleCrowd({ sheet }, object) {
+  sheet.replace(object, { ...object, crowd: !object.crowd });
+}
+
 /** @param {Workspace} workspace */
 export function duplicate({ sheet, view }) {
   const { selection, image } = sheet;
@@ -170,7 +181,11 @@ export function duplicate({ sheet, view }) {
   const step = Math.max(12 / view.scale, 1);
   const [, , x1, y1] = selection.box;
   const by = { x: x1 + step > image.width ? -step : step, y: y1 + step > image.height ? -step : step };
-  sheet.replace(null, { class_id: selection.class_id, box: moved(selection.box, by, image) });
+  sheet.replace(null, {
+    class_id: selection.class_id,
+    box: moved(selection.box, by, image),
+    ...flagsOf(selection),
+  });
   sheet.select(sheet.selection);
 }
 
@@ -201,20 +216,30 @@ export function pick({ sheet, view }, shape) {
  */
 function pixelsOf({ sheet }, object) {
   const mask = isMask(object) ? maskOf(object.rle) : sheet.boxMasks.get(object);
-  if (!mask) toast("This box's mask is not ready yet. Try again when it shows.", { error: true });
+  const late = "This box's mask is not ready yet. Try again when it shows.";
+  if (!mask) toast(object.crowd ? CROWD_HAS_NO_MASK : late, { error: true });
   return mask;
 }
+
+/** @type {(object: Box | TrueMask, mask: Mask, origin: Origin) => TrueMask} */
+const asMask = (object, mask, origin) => ({
+  class_id: object.class_id,
+  rle: encodeRle(mask),
+  origin,
+  ...flagsOf(object),
+});
 
 /** @param {Workspace} workspace Makes the selected box's mask a true mask, in place of the box. */
 export function acceptMask(workspace) {
   const { sheet } = workspace;
   if (!isBox(sheet.selection)) return;
+  if (sheet.selection.crowd) return sheet.select(null);
   const mask = pixelsOf(workspace, sheet.selection);
   if (mask && !mask.area)
     toast("The mask is empty. Click inside the object with the click tool.", { error: true });
   if (!mask?.area) return;
   const origin = sheet.selection.origin === "suggestion" ? "suggestion" : "prompt";
-  sheet.replace(sheet.selection, { class_id: sheet.selection.class_id, rle: encodeRle(mask), origin });
+  sheet.replace(sheet.selection, asMask(sheet.selection, mask, origin));
   sheet.select(null);
 }
 
@@ -238,5 +263,5 @@ export function touchUp(workspace, object, patch, cut) {
   const mask = before && (cut ? subtract : unite)(before, patch);
   if (!mask || mask.area === before?.area) return;
   const origin = object.origin ?? (isMask(object) ? "person" : "prompt");
-  sheet.replace(object, mask.area ? { class_id: object.class_id, rle: encodeRle(mask), origin } : null);
+  sheet.replace(object, mask.area ? asMask(object, mask, origin) : null);
 }

@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { toast } from "../lib/toast.js";
 import { area, overlap } from "./geometry.js";
-import { notDone } from "./labels.js";
+import { flagsOf, notDone } from "./labels.js";
 import { piecesOf } from "./pieces.js";
 import { encodeRle, maskOf, subtract } from "./rle.js";
 import { mayLeave } from "./workflow.js";
@@ -70,13 +70,15 @@ export async function correct(workspace) {
   const { labels } = sheet;
   const masks = newMasks(workspace);
   if (!masks.length) return toast("The pseudo-label adds nothing to this image's masks.");
-  const covered = labels.boxes.filter(({ box, class_id }) =>
-    masks.some(
-      (mask) =>
-        mask.class_id === classes.get(class_id).id &&
-        overlap(box, maskOf(mask.rle).bounds) >= COVERED_SHARE * area(box),
-    ),
-  );
+  /** @param {Box} box Gives the new mask that covers most of it, if any covers enough. */
+  const heirOf = ({ box, class_id }) => {
+    const cover = (/** @type {TrueMask} */ mask) => overlap(box, maskOf(mask.rle).bounds) / area(box);
+    return masks
+      .filter((mask) => mask.class_id === classes.get(class_id).id && cover(mask) >= COVERED_SHARE)
+      .sort((a, b) => cover(b) - cover(a))
+      .at(0);
+  };
+  const covered = labels.boxes.filter((box) => !box.crowd && heirOf(box));
   const removed = covered.length ? await askAboutBoxes(covered) : [];
   if (!removed) return;
   if (workspace.sheet !== sheet || sheet.labels !== labels)
@@ -84,6 +86,7 @@ export async function correct(workspace) {
       error: true,
     });
   const boxes = labels.boxes.filter((box) => !removed.includes(box));
+  for (const box of removed) Object.assign(heirOf(box) ?? {}, flagsOf(box));
   // Nobody has checked these masks yet, so the image cannot stay done.
   sheet.edit(notDone({ ...labels, boxes, masks: [...labels.masks, ...masks] }), { select: null });
   sheet.overlay.markTaken();

@@ -45,6 +45,15 @@ export function may({ role }, action) {
 /** @param {Project} project */
 export const activeClasses = (project) => project.classes.filter(({ archived }) => !archived);
 
+/** @param {LabelClass[]} classes Gives them with each part right after its object, where that is among them. */
+export function withPartsBelow(classes) {
+  const ids = new Set(classes.map(({ id }) => id));
+  const byWhole = Map.groupBy(classes, ({ part_of: whole }) =>
+    whole !== null && ids.has(whole) ? whole : null,
+  );
+  return (byWhole.get(null) ?? []).flatMap((one) => [one, ...(byWhole.get(one.id) ?? [])]);
+}
+
 /** @type {WeakMap<LabelClass[], Map<number, LabelClass>>} The editor asks for each shape in each frame. */
 const classIndexes = new WeakMap();
 
@@ -52,7 +61,7 @@ const classIndexes = new WeakMap();
  * Follows merges. A class that someone has only just added is grey until the next refresh.
  * @param {{classes: LabelClass[]}} project
  * @param {number} id
- * @returns {Omit<LabelClass, "merged_into_id">}
+ * @returns {Omit<LabelClass, "merged_into_id" | "part_of">}
  */
 export function classOf({ classes }, id) {
   if (!classIndexes.has(classes)) classIndexes.set(classes, new Map(classes.map((one) => [one.id, one])));

@@ -2,11 +2,12 @@ import { api } from "../lib/api.js";
 import { ask, field } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
-import { activeClasses, classOf, may } from "../lib/project.js";
+import { activeClasses, classOf, may, withPartsBelow } from "../lib/project.js";
 import { toast } from "../lib/toast.js";
 import { button, card, className, emptyState, pageHeader, select, table } from "../lib/widgets.js";
 
-/** @import { Dashboard, LabelClass } from "../lib/types.js" */
+/** @import { Child } from "../lib/dom.js" */
+/** @import { Dashboard, LabelClass, Project } from "../lib/types.js" */
 /** @import { ProjectVisit } from "../router.js" */
 
 const SEARCH_FROM = 10;
@@ -29,7 +30,7 @@ export async function classesPage(visit) {
   /** @type {Dashboard} */
   const dashboard = await api("GET", `/api/projects/${project.id}/dashboard`);
   const imageCounts = new Map(dashboard.classes.map((use) => [use.class_id, use.images]));
-  const active = activeClasses(project);
+  const active = withPartsBelow(activeClasses(project));
   const archived = project.classes.filter((labelClass) => labelClass.archived);
   const add = button("Add classes", () => addClasses(visit), { kind: "primary", icon: "plus" });
 
@@ -86,7 +87,16 @@ function activeRow(visit, labelClass, images) {
   const { project } = visit;
   const { id, name, color } = labelClass;
   const link = h("a", { href: `#/projects/${project.id}?class_id=${id}`, class: "quiet" }, number(images));
-  if (!may(project, "editClasses")) return [className(labelClass), link, null];
+  const whole = labelClass.part_of === null ? null : classOf(project, labelClass.part_of);
+  /** @param {Child[]} content */
+  const title = (...content) =>
+    h(
+      "span",
+      { class: "row class-title", "data-part": whole !== null && !whole.archived },
+      ...content,
+      whole && h("span", { class: "muted small" }, `part of ${whole.name}`),
+    );
+  if (!may(project, "editClasses")) return [title(className(labelClass)), link, null];
 
   const colorInput = h("input", { type: "color", value: color, "aria-label": `Colour of ${name}` });
   colorInput.addEventListener("change", () => change(visit, id, { color: colorInput.value }));
@@ -104,9 +114,14 @@ function activeRow(visit, labelClass, images) {
   const action = (label, act) =>
     button(label, act, { kind: "ghost small", "aria-label": `${label} ${name}` });
   return [
-    h("span", { class: "row" }, colorInput, name),
+    title(colorInput, name),
     link,
     [
+      wholesFor(project, labelClass).length > 0 &&
+        button("Part of", () => choosePartOf(visit, labelClass), {
+          kind: "ghost small",
+          "aria-label": `Make ${name} a part of a class`,
+        }),
       action("Rename", rename),
       activeClasses(project).length > 1 && action("Merge", () => merge(visit, labelClass)),
       action("Archive", archive),
@@ -149,6 +164,32 @@ async function addClasses({ project, reload }) {
     },
   });
   if (added.size > 0) await reload();
+}
+
+/**
+ * The classes that it can be a part of. A part has no parts.
+ * @param {Project} project
+ * @param {LabelClass} part
+ */
+function wholesFor({ classes }, { id, part_of: current }) {
+  if (classes.some((other) => other.part_of === id)) return [];
+  return classes.filter(
+    (other) => other.id === current || (other.id !== id && !other.archived && other.part_of === null),
+  );
+}
+
+/**
+ * @param {ProjectVisit} visit
+ * @param {LabelClass} part
+ */
+function choosePartOf(visit, part) {
+  const wholes = wholesFor(visit.project, part).map(({ id, name }) => /** @type {const} */ ([id, name]));
+  const choice = select([["", "No other class"], ...wholes], { name: "whole", value: part.part_of });
+  const hint = "Such as a wheel of a car. Draw a part like any object: a model of parts finds whose it is.";
+  return ask(`Make ${part.name} a part`, field("Part of", choice, hint), {
+    action: "Save",
+    submit: ({ whole }) => change(visit, part.id, { part_of: whole ? Number(whole) : null }),
+  });
 }
 
 /**

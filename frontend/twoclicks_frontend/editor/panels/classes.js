@@ -59,20 +59,28 @@ export function classPanel(workspace) {
   for (const type of ["focus", "blur"]) search.addEventListener(type, workspace.changed);
 
   /** @type {(one: LabelClass, index: number) => HTMLElement} */
-  const row = ({ id, name, color }, index) => {
+  const row = ({ id, name, color, part_of: partOf }, index) => {
     const { classes, sheet } = workspace;
     const key = classes.active.findIndex((one) => one.id === id) + 1;
     const hidden = workspace.hiddenClasses.has(id);
     const tagged = sheet.labels.tags.some((tag) => classes.get(tag).id === id);
+    const whole = partOf === null ? null : classes.get(partOf);
+    const below = whole !== null && !whole.archived && !typed();
     return h(
       "li",
-      { class: "editor-row", "data-current": id === workspace.classId, "data-hidden": hidden },
+      {
+        class: "editor-row",
+        "data-current": id === workspace.classId,
+        "data-hidden": hidden,
+        "data-part": below,
+      },
       h(
         "button",
         {
           class: "editor-pick",
           "data-id": `pick-${id}`,
           "aria-pressed": id === workspace.classId,
+          "aria-description": whole && `Part of ${whole.name}`,
           onclick: () => choose(matches()[index]),
         },
         swatch(color),

@@ -3,9 +3,9 @@
 import { h } from "../../lib/dom.js";
 import { count, number, percent } from "../../lib/format.js";
 import { editorIcon } from "../icons.js";
-import { boundsOf, drawingsOf, isMask, isRegion, isSuggestion } from "../labels.js";
+import { boundsOf, drawingsOf, flagNames, isBox, isMask, isRegion, isSuggestion } from "../labels.js";
 import { LINE_COLORS } from "../line-painter.js";
-import { acceptSuggestions, pick, remove } from "../objects.js";
+import { acceptSuggestions, pick, remove, toggleCrowd } from "../objects.js";
 import { appearance } from "../renderer.js";
 import { withoutErased } from "../scribbles.js";
 import { commandButton, live, liveText, rowButton, section } from "./controls.js";
@@ -37,11 +37,12 @@ const ROWS_A_STEP = 10;
 function shapeEntry(workspace, shape) {
   const [x0, y0, x1, y1] = boundsOf(shape);
   const size = `${Math.round(x1 - x0)} × ${Math.round(y1 - y0)}`;
+  const flags = isBox(shape) || isMask(shape) ? flagNames(shape).join(", ") : "";
   return {
     shape,
     icon: isSuggestion(shape) ? "sparkle" : isMask(shape) ? "mask" : isRegion(shape) ? "area" : "box",
     look: appearance(workspace, shape),
-    detail: isSuggestion(shape) ? percent(shape.score) : isMask(shape) ? "mask" : size,
+    detail: flags || (isSuggestion(shape) ? percent(shape.score) : isMask(shape) ? "mask" : size),
     remove: () => remove(workspace, shape),
   };
 }
@@ -90,6 +91,7 @@ function markEntries({ sheet, classes }) {
 function row(workspace, { icon, look, detail, shape, drawing, remove }, index) {
   const selected = shape !== undefined && shape === workspace.sheet.selection;
   const suggestion = shape && isSuggestion(shape) && shape;
+  const object = shape && (isBox(shape) || isMask(shape)) && shape;
   const symbol = editorIcon(icon);
   symbol.style.color = look.color;
   /** @type {Child} */
@@ -128,6 +130,13 @@ function row(workspace, { icon, look, detail, shape, drawing, remove }, index) {
       rowButton("check", `Accept ${look.name}`, {
         "data-id": `accept-${index}`,
         onclick: () => acceptSuggestions(workspace, [suggestion]),
+      }),
+    object &&
+      rowButton("people", `Mark ${look.name} as a crowd`, {
+        "data-id": `crowd-${index}`,
+        "data-tip": "Crowd: many objects that are not told apart",
+        "aria-pressed": Boolean(object.crowd),
+        onclick: () => toggleCrowd(workspace, object),
       }),
     rowButton(suggestion ? "close" : "trash", `${suggestion ? "Dismiss" : "Delete"} ${look.name}`, {
       "data-id": `remove-${index}`,

@@ -3,8 +3,8 @@
 import { showError, toast } from "../../lib/toast.js";
 import { closeUp } from "../close-up.js";
 import { contains } from "../geometry.js";
-import { isBox, isMask, MAX_CLICKS, replaced } from "../labels.js";
-import { drawingClass, selectedObject, shapeAt } from "../objects.js";
+import { flagsOf, isBox, isMask, MAX_CLICKS, replaced } from "../labels.js";
+import { CROWD_HAS_NO_MASK, drawingClass, selectedObject, shapeAt } from "../objects.js";
 import { encodeRle, intersect, maskOf, unite } from "../rle.js";
 
 /** @import { Rectangle } from "../geometry.js" */
@@ -53,6 +53,7 @@ export function clickTool(workspace) {
       class_id: attempt.classId,
       rle: encodeRle(mask),
       origin: shape ? shape.origin : /** @type {const} */ ("prompt"),
+      ...flagsOf(shape),
     };
     const follows = attempt === latest && sheet.selection === shape;
     Object.assign(attempt, { shape: next, clicks: prompt.clicks });
@@ -117,7 +118,7 @@ export function clickTool(workspace) {
       if (!aimed) return null;
       const { click, attempt, box, base } = aimed;
       if (attempt) return promptOf(attempt, click);
-      if (box) return withClick(box, click);
+      if (box) return box.crowd ? null : withClick(box, click);
       return base || click.positive
         ? promptOf({ base, view: closeUp(workspace.view), clicks: [] }, click)
         : null;
@@ -128,6 +129,7 @@ export function clickTool(workspace) {
       if (!aimed) return;
       const { click, attempt, box, shape, base } = aimed;
       if (attempt) return ask(attempt, click);
+      if (box?.crowd) return toast(CROWD_HAS_NO_MASK, { error: true });
       if (box) return sheet.replace(box, withClick(box, click));
       if (!shape && press.cut) return toast("Select the object to cut from first.", { error: true });
       const classId = shape?.class_id ?? drawingClass(workspace);

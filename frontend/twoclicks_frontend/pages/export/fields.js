@@ -21,6 +21,7 @@ const TITLES = {
   cityscapes: "Cityscapes",
   bsds: "BSDS",
   sbd: "SBD",
+  "pascal-part": "PASCAL-Part",
   images: "Images only",
 };
 
