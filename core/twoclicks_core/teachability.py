@@ -8,9 +8,9 @@ import numpy as np
 
 from twoclicks_core.examples import Example
 from twoclicks_core.formats.index_png import VOID, read_indices
-from twoclicks_core.labels import Boundaries, Box, DoneRegion, Labels, Scribble, TrueMask
+from twoclicks_core.labels import Boundaries, Box, DoneRegion, Kind, Labels, Scribble, TrueMask
 from twoclicks_core.masks import Rle
-from twoclicks_core.recipes import Method, Recipe
+from twoclicks_core.recipes import OBJECT_TASKS, Method, Recipe
 
 _NAMED = 5
 """A message names this many classes, and counts the rest."""
@@ -41,6 +41,8 @@ def find_problems(examples: Iterable[Example], classes: dict[int, str], recipe: 
     For the task edges, `examples` includes the images that have no labels.
     """
     examples, method = list(examples), recipe.method
+    if recipe.task in OBJECT_TASKS:
+        return _object_problems(examples, classes, recipe)
     drawn = "boundaries" in method.kinds and any(example.labels.boundaries for example in examples)
     if recipe.task == "edges":
         return [] if drawn else [*_self_teaching_problems(examples, method)]
@@ -54,8 +56,15 @@ def find_problems(examples: Iterable[Example], classes: dict[int, str], recipe: 
         return [_CLASSLESS] if classes and semantic.kinds else []
     if not usable:
         return [_no_labels(method)]
-    fix = "Label a few objects of each class." if classes else "Add a class, and label a few of its objects."
-    return [Problem(f"No label shows an object. {fix}", True)]
+    return [_no_objects(classes)]
+
+
+def only_objects(example: Example, kinds: tuple[Kind, ...]) -> Example | None:
+    """As `Example.only`. An image is not done while a class has a tag or a stroke on it but no object."""
+    kept = example.only(kinds)
+    if kept is None or not kept.labels.done or not example.has_unplaced_classes:
+        return kept
+    return replace(kept, labels=kept.labels.model_copy(update={"done": False})).only(kinds)
 
 
 def shows_objects(examples: Sequence[Example], classes: dict[int, str]) -> bool:
@@ -66,6 +75,57 @@ def shows_objects(examples: Sequence[Example], classes: dict[int, str]) -> bool:
 def _no_labels(method: Method) -> Problem:
     kinds = _join(method.kinds, "or")
     return Problem(f"No image has {kinds}, which the method {method.name} learns from. Add some.", True)
+
+
+def _no_objects(classes: dict[int, str]) -> Problem:
+    fix = "Label a few objects of each class." if classes else "Add a class, and label a few of its objects."
+    return Problem(f"No label shows an object. {fix}", True)
+
+
+def _unlabelled_classes(names: Sequence[str], method: Method) -> Iterator[Problem]:
+    if names:
+        them = "it" if len(names) == 1 else "them"
+        text = f"Nothing is labelled {_join(names, 'or')}, so the model will not find {them}."
+        yield Problem(f"{text} Add {_join(method.kinds, 'or')} of {them}.", False)
+
+
+def _object_problems(examples: Sequence[Example], classes: dict[int, str], recipe: Recipe) -> list[Problem]:
+    usable = [kept for example in examples if (kept := only_objects(example, recipe.method.kinds))]
+    if not usable:
+        return [_no_labels(recipe.method)]
+    drawn = _look([_without_crowds(example) for example in usable], classes).drawn
+    if not drawn:
+        return [_no_objects(classes)]
+    # An object with no label of its own is made of its parts.
+    wholes = {recipe.parents.get(key) for key in drawn} if recipe.task == "parts" else set()
+    missing = [name for key, name in classes.items() if key not in drawn and key not in wholes]
+    problems = [*_completeness_problems(usable, {key: classes[key] for key in classes if key in drawn})]
+    problems += _unlabelled_classes(missing, recipe.method)
+    if any(one.mask_map and not (one.instance_map or one.labels.class_ids) for one in usable):
+        text = "Some masks give only a class for each pixel, so objects that touch there are learnt as one."
+        problems.append(Problem(f"{text} Add boxes, or masks of single objects.", False))
+    return problems
+
+
+def _without_crowds(example: Example) -> Example:
+    labels = example.labels
+    single = {kind: [one for one in getattr(labels, kind) if not one.crowd] for kind in ("boxes", "masks")}
+    return replace(example, labels=labels.model_copy(update=single))
+
+
+def _completeness_problems(usable: Sequence[Example], drawn: dict[int, str]) -> Iterator[Problem]:
+    promises = [example.labels.done_class_ids for example in usable if not example.is_open]
+    promises += [region.class_ids for example in usable for region in example.labels.done_regions]
+    if None in promises:
+        return
+    promised = {key for promise in promises for key in promise or ()}
+    if names := [name for key, name in drawn.items() if key not in promised]:
+        if len(names) == len(drawn):
+            text = "No image is marked as done, so nothing shows what is not an object."
+        else:
+            text = f"No image is marked as done for {_join(names, 'or')}, so expect false objects."
+        fix = "Mark an image, or a region of one, as done once every object in it has a box or a mask."
+        yield Problem(f"{text} {fix}", len(names) == len(drawn))
 
 
 def _self_teaching_problems(examples: Sequence[Example], method: Method) -> Iterator[Problem]:
@@ -97,10 +157,8 @@ def _class_problems(
     seen: _Seen, usable: Sequence[Example], classes: dict[int, str], method: Method
 ) -> list[Problem]:
     problems = [*_tag_problems(seen, classes), *_background_problems(seen, method)]
-    if missing := [name for key, name in classes.items() if key not in seen.drawn and key not in seen.tagged]:
-        them = "it" if len(missing) == 1 else "them"
-        text = f"Nothing is labelled {_join(missing, 'or')}, so the model will not find {them}."
-        problems.append(Problem(f"{text} Add {_join(method.kinds, 'or')} of {them}.", False))
+    missing = [name for key, name in classes.items() if key not in seen.drawn and key not in seen.tagged]
+    problems += _unlabelled_classes(missing, method)
     if method.loss == "label-uncertainty":
         problems += _uncertainty_problems(usable, method)
     return sorted(problems, key=lambda problem: not problem.blocking)
@@ -113,9 +171,12 @@ def summarise(labels: Labels) -> Labels:
     """
     dot, pixel = (0, 0, 1, 1), Rle(size=(1, 1), counts="01")
     strokes = {(stroke.class_id, stroke.erase) for stroke in labels.scribbles}
+    boxes = sorted({(box.class_id, box.crowd) for box in labels.boxes})
+    masks = sorted({(mask.class_id, mask.crowd) for mask in labels.masks})
+    regions = {str(region.class_ids): region.class_ids for region in labels.done_regions}
     return Labels(
-        boxes=[Box(class_id=key, box=dot) for key in sorted({box.class_id for box in labels.boxes})],
-        masks=[TrueMask(class_id=key, rle=pixel) for key in sorted({mask.class_id for mask in labels.masks})],
+        boxes=[Box(class_id=key, box=dot, crowd=crowd) for key, crowd in boxes],
+        masks=[TrueMask(class_id=key, rle=pixel, crowd=crowd) for key, crowd in masks],
         scribbles=[
             Scribble(class_id=key, points=[(0, 0)], erase=erase) for key, erase in sorted(strokes, key=str)
         ],
@@ -123,7 +184,7 @@ def summarise(labels: Labels) -> Labels:
         boundaries=[Boundaries(rle=pixel)] if labels.boundaries else [],
         done=labels.done,
         done_class_ids=labels.done_class_ids,
-        done_regions=[DoneRegion(box=dot)] if labels.done_regions else [],
+        done_regions=[DoneRegion(box=dot, class_ids=regions[key]) for key in sorted(regions)],
     )
 
 

@@ -1,5 +1,6 @@
 """What a training is doing, in the words that its progress shows. A run has only some of them."""
 
+READING = "Reading labels"
 PREPARING = "Preparing images"
 LOCATING = "Finding the objects"
 LABELLING = "Making pseudo-labels"

@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from twoclicks_core.recipes import OBJECT_TASKS
 from twoclicks_worker.context import RunningJob
 from twoclicks_worker.pipeline import phases
 from twoclicks_worker.vision.progress import Progress
@@ -18,6 +19,9 @@ _PHASES = {
     phases.MARKING: (0.3, 45),
     phases.DETECTING: (0.7, 3),
     phases.RELEARNING: (0.8, 3),
+    phases.OUTLINING: (0.35, 90),
+    phases.MASKING: (0.25, 60),
+    phases.FINDING: (0.9, 3),
     SCORING: (0.9, 0),
 }
 """The share that each phase takes of what is left of the bar, and roughly how many seconds follow it."""
@@ -55,6 +59,8 @@ class JobProgress(Progress):
             share, later = _PHASES[phase]
             if self._task == "boundary" and phase not in _LAST_PHASES:
                 share, later = share / 3, later + 90
+            elif self._task in OBJECT_TASKS and phase == phases.PREPARING:
+                share, later = share / 2, later + 45
             self._reached = max(self._reached, turn.start + (1 - turn.start) * share * min(done / total, 1))
             if done > turn.first:
                 pace = (time.monotonic() - turn.started_at) / (done - turn.first)

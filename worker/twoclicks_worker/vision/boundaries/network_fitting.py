@@ -13,6 +13,7 @@ from twoclicks_worker.vision.boundaries.marks import IGNORE, POSITIVE
 from twoclicks_worker.vision.boundaries.network import EdgeNetwork
 from twoclicks_worker.vision.boundaries.views import CELL
 from twoclicks_worker.vision.geometry import mirrored
+from twoclicks_worker.vision.muon import Muon
 
 CROP_CELLS, BATCH = 8, 8
 LEVEL_WEIGHTS = 0.15, 0.15, 0.25, 1
@@ -21,7 +22,6 @@ BALANCE = 0.4
 """At 1, positives weigh as much in all as negatives do, as in HED. That saturates the strengths."""
 RATE, FILTER_RATE = 5e-3, 0.03
 DECAY, FILTER_DECAY = 0.1, 0.05
-MOMENTUM = 0.9
 
 
 def _targets(lesson: Lesson) -> Tensor:
@@ -43,7 +43,7 @@ def fit_network(
     filters = [p for p in network.parameters() if p.ndim == 4 and p.shape[2] > 1]
     others = [p for p in network.parameters() if p.ndim < 4 or p.shape[2] == 1]
     optimiser = torch.optim.AdamW(others, RATE, weight_decay=DECAY, fused=True)
-    momenta = [torch.zeros_like(weight) for weight in filters]
+    muon = Muon(filters, FILTER_DECAY)
     positive_weight = crops.imbalance**BALANCE
     with torch.no_grad():
         for score in network.scores:
@@ -61,8 +61,7 @@ def fit_network(
         pace = min((step + 1) / (0.05 * steps), (steps - step) / (0.8 * steps), 1)
         optimiser.param_groups[0]["lr"] = RATE * pace
         optimiser.step()
-        for weight, momentum in zip(filters, momenta, strict=True):
-            _orthogonal_step(weight, momentum, FILTER_RATE * pace)
+        muon.step(FILTER_RATE * pace)
         yield loss.item()
     network.eval()
 
@@ -77,21 +76,6 @@ def balanced_loss(levels: Sequence[Tensor], targets: Tensor, positive_weight: fl
         )
         losses.append(weight * costs.mean())
     return torch.stack(losses).sum()
-
-
-@torch.no_grad()
-def _orthogonal_step(weight: Tensor, momentum: Tensor, rate: float) -> None:
-    """Muon (Jordan et al.), which learns filters in far fewer steps than Adam.
-
-    torch's own takes only matrices, and works in bfloat16, which most CPUs lack.
-    """
-    assert weight.grad is not None
-    update = weight.grad.lerp(momentum.lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM).flatten(1)
-    update = update / (update.norm() + 1e-7)
-    for _ in range(5):
-        gram = update @ update.T
-        update = 3.4445 * update + (2.0315 * gram @ gram - 4.775 * gram) @ update
-    weight.mul_(1 - rate * FILTER_DECAY).sub_(update.view(weight.shape), alpha=rate)
 
 
 class _Crops:
