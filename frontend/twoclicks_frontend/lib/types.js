@@ -5,7 +5,7 @@
 /** @typedef {{user_id: number, name: string, role: Role}} Member */
 /** @typedef {{id: number, role: Role, expires_at: string}} Invitation */
 /** @typedef {{id: number, name: string, scope: "full" | "predict", created_at: string, last_used_at: string | null}} Token */
-/** @typedef {{id: number, name: string, color: string, archived: boolean, merged_into_id: number | null}} LabelClass */
+/** @typedef {{id: number, name: string, color: string, archived: boolean, merged_into_id: number | null, part_of: number | null}} LabelClass */
 
 /**
  * @typedef {object} Project
@@ -129,7 +129,15 @@
  * @property {[recall: number, precision: number][]} curve
  */
 
-/** @typedef {Partial<Benchmark> & {map?: number} & Measure} Score */
+/**
+ * @typedef {object} ObjectScores What a score of separate objects adds.
+ * @property {{name: string, meaning: string, mean: number}[]} figures A class has the first as its `score`, and the rest as its `others`.
+ * @property {number | null} mean_of_parts Of the first figure.
+ * @property {{kind: string, count: number, regained: number}[]} errors
+ * @property {string | null} similar What makes two classes similar, if anything does.
+ */
+
+/** @typedef {Partial<Benchmark> & {map?: number} & Partial<ObjectScores> & Measure} Score */
 
 /**
  * @typedef {object} Measure
@@ -137,7 +145,7 @@
  * @property {string} measured_against
  * @property {number} images
  * @property {number} mean From 0 to 1.
- * @property {({class_id: number, score: number | null} & Partial<Benchmark>)[]} classes
+ * @property {({class_id: number, score: number | null, others?: (number | null)[]} & Partial<Benchmark>)[]} classes
  * @property {{image_id: number, score: number}[]} worst
  */
 

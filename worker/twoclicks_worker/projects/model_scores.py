@@ -8,6 +8,9 @@ from twoclicks_core.labels import CLASS_KINDS
 from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.labelling import photo_of
 from twoclicks_worker.pipeline.model import Model
+from twoclicks_worker.pipeline.objects.model import ObjectModel
+from twoclicks_worker.pipeline.objects.score_records import score_records
+from twoclicks_worker.pipeline.objects.scoring import ObjectScoreboard
 from twoclicks_worker.pipeline.scoring import Scoreboard
 from twoclicks_worker.projects.job_progress import SCORING
 from twoclicks_worker.vision.progress import Progress
@@ -20,11 +23,16 @@ SCORED_SIDE = 1024
 
 
 def score_model(
-    encoders: Encoders, model: Model | BoundaryModel, held: Mapping[int, Example], progress: Progress
+    encoders: Encoders,
+    model: Model | BoundaryModel | ObjectModel,
+    held: Mapping[int, Example],
+    progress: Progress,
 ) -> list[dict[str, Any]]:
     """`held` is by image id."""
     if isinstance(model, Model):
         return _score_masks(encoders, model, held, progress)
+    if isinstance(model, ObjectModel):
+        return _score_objects(encoders, model, held, progress)
     from twoclicks_worker.pipeline.boundaries.scoring import BoundaryScoreboard
 
     scoreboard = BoundaryScoreboard(model.info.task, list(model.info.classes))
@@ -54,3 +62,14 @@ def _score_masks(
             size = model.info.scale.working_size(example.size)
             scoreboard.add(image_id, example, model.predict(encoders, photo_of(example), size=size))
     return scoreboard.to_json()
+
+
+def _score_objects(
+    encoders: Encoders, model: ObjectModel, held: Mapping[int, Example], progress: Progress
+) -> list[dict[str, Any]]:
+    info = model.info
+    scoreboard = ObjectScoreboard(info.task, info.classes, info.parents, info.threshold)
+    for image_id, example in progress.track(SCORING, held.items(), len(held)):
+        if not example.is_open:
+            scoreboard.add(image_id, example, model.predict(encoders, photo_of(example)))
+    return score_records(scoreboard)

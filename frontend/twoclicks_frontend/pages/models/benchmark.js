@@ -12,13 +12,14 @@ const TICKS = [0, 0.2, 0.4, 0.6, 0.8, 1];
 const ISO_F = [0.2, 0.4, 0.6, 0.8];
 const ISO_STEPS = 40;
 
+/** @type {(name: string, value: number | null | undefined, meaning: string) => false | HTMLElement} */
+export const figure = (name, value, meaning) =>
+  value != null &&
+  h("div", { "data-tip": meaning }, h("dt", {}, name), h("dd", { class: "figure" }, percent(value, 1)));
+
 /** @param {import("../../lib/types.js").Score} score Gives null for a score of anything but boundaries. */
 export function benchmarkFigures({ mean, images, ods, ois, ap, threshold, map }) {
   if (ods == null && map == null) return null;
-  /** @type {(name: string, value: number | undefined, meaning: string) => false | HTMLElement} */
-  const figure = (name, value, meaning) =>
-    value != null &&
-    h("div", { "data-tip": meaning }, h("dt", {}, name), h("dd", { class: "figure" }, percent(value, 1)));
   const figures =
     map == null
       ? [

@@ -5,6 +5,7 @@ import { count, percent } from "../../lib/format.js";
 import { classOf, trainedClassOf } from "../../lib/project.js";
 import { card, className, meter, notice, swatch, table } from "../../lib/widgets.js";
 import { benchmarkFigures, precisionRecall } from "./benchmark.js";
+import { errorTable, objectFigures } from "./object-scores.js";
 import { predictionTile } from "./predictions.js";
 
 /** @import { Model, Project } from "../../lib/types.js" */
@@ -43,12 +44,18 @@ function scoreColumn(project, model, models, metric) {
   if (!score)
     return h("div", { class: "stack" }, title, h("p", { class: "muted" }, "Not measured for this model."));
   const withAp = score.map != null;
-  const rows = score.classes.map(({ class_id: id, score: value, ap }) => [
+  const headings = score.figures?.map(({ name }) => name) ?? (withAp ? ["F", "AP"] : ["Score"]);
+  // Beside many figures, two models leave no room for bars.
+  const crowded = headings.length > 2 && models.length > 1;
+  /** @type {(id: number, value: number) => string | HTMLElement} */
+  const measure = (id, value) =>
+    crowded
+      ? percent(value, 1)
+      : h("div", { class: "measure" }, meter(value, classOf(project, id).color), percent(value, 1));
+  const rows = score.classes.map(({ class_id: id, score: value, ap, others }) => [
     className(trainedClassOf(project, id)),
-    value === null
-      ? h("span", { class: "muted" }, "Not in these images")
-      : h("div", { class: "measure" }, meter(value, classOf(project, id).color), percent(value, 1)),
-    ...(withAp ? [ap == null ? "–" : percent(ap, 1)] : []),
+    value === null ? h("span", { class: "muted" }, "Not in these images") : measure(id, value),
+    ...(others ?? (withAp ? [ap] : [])).map((other) => (other == null ? "–" : percent(other, 1))),
   ]);
   const worst = score.worst
     .slice(0, WORST_SHOWN)
@@ -56,6 +63,7 @@ function scoreColumn(project, model, models, metric) {
       predictionTile(project, model, models, { id, name: `Image ${id}` }, percent(value)),
     );
   const figures =
+    objectFigures(score) ??
     benchmarkFigures(score) ??
     h(
       "p",
@@ -72,7 +80,8 @@ function scoreColumn(project, model, models, metric) {
       figures,
       h("p", { class: "muted" }, h("strong", {}, "Measured against: "), score.measured_against),
     ),
-    rows.length > 0 && table(withAp ? ["Class", "F", "AP"] : ["Class", "Score"], rows),
+    rows.length > 0 && table(["Class", ...headings], rows),
+    errorTable(score),
     worst.length > 0 && [h("h3", {}, "Worst images"), h("ul", { class: "gallery" }, worst)],
   );
   // A curve of all classes together is shown with the other model's, for comparison.

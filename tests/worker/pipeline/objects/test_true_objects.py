@@ -4,9 +4,12 @@ import pytest
 from tests.support.datasets import write
 from tests.support.objects import SIZE, found, labelled, strip, true_mask
 from twoclicks_core.labels import Box
+from twoclicks_worker.pipeline.objects.model import ObjectInfo, ObjectModel
 from twoclicks_worker.pipeline.objects.score_records import score_records
 from twoclicks_worker.pipeline.objects.scoring import ObjectScoreboard
 from twoclicks_worker.pipeline.objects.truth import read_truth, true_objects
+from twoclicks_worker.projects.model_scores import score_model
+from twoclicks_worker.vision.progress import Progress
 
 CAR, WHEEL, DOOR = 7, 8, 9
 CLASSES = {CAR: "car", WHEEL: "wheel", DOOR: "door"}
@@ -127,15 +130,22 @@ def test_parts_in_a_crowd_of_their_objects_are_ignored():
     assert [one["class_id"] for one in parts["classes"]] == [CAR]
 
 
-def test_a_report_on_boxes_claims_nothing_of_masks():
+def test_a_report_says_which_masks_a_model_made():
     board = ObjectScoreboard("instance", CLASSES, {}, 0.5)
-    example = labelled(boxes=[Box(class_id=WHEEL, box=strip(0, 10))])
-    board.add(4, example, [found(2, strip(0, 10), 0.9)])
-    board.add(5, example, [found(2, strip(50, 60), 0.8)])
-    board.add(6, labelled(), [])
-    [record] = score_records(board)
+    masks = [true_mask(CAR, strip(0, 10), origin="prompt"), true_mask(CAR, strip(20, 30))]
+    board.add(1, labelled(masks=masks), [])
+    assert score_records(board)[0]["measured_against"].endswith("accepted by a person: 1.")
+
+
+def test_a_report_on_boxes_claims_nothing_of_masks(monkeypatch):
+    info = ObjectInfo.model_construct(task="instance", classes=CLASSES, parents={}, threshold=0.5)
+    answers = iter([[found(2, strip(0, 10), 0.9)], [found(2, strip(50, 60), 0.8)], []])
+    monkeypatch.setattr(ObjectModel, "predict", lambda *_: next(answers))
+    model, example = ObjectModel(info, None), labelled(boxes=[Box(class_id=WHEEL, box=strip(0, 10))])
+    held = {3: labelled(tags=[CAR]), 4: example, 5: example, 6: labelled()}
+    [record] = score_model(None, model, held, Progress())
     assert (record["metric"], record["mean"], record["images"]) == ("Box AP50", 0.5, 3)
     assert "outlines are not measured" in record["measured_against"]
     assert [one["score"] for one in record["classes"]] == [None, 0.5, None]
     assert record["worst"] == [{"image_id": 5, "score": 0}, {"image_id": 4, "score": 1}]
-    assert score_records(ObjectScoreboard("parts", CLASSES, {}, 0.5)) == []
+    assert score_model(None, model, {}, Progress()) == []

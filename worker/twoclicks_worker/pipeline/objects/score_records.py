@@ -19,9 +19,14 @@ def score_records(board: ObjectScoreboard) -> list[dict[str, Any]]:
     unmeasured = (
         "" if masks or board.task == "detect" else " None has true masks, so outlines are not measured."
     )
+    accepted = (
+        f" Made by a model and accepted by a person: {board.accepted_masks:,}."
+        if board.accepted_masks
+        else ""
+    )
     sheets = (
-        ("Mask AP50", "True masks on held-out images.", masks),
-        ("Objects with parts AP50", "True masks of parts on held-out images.", parts),
+        ("Mask AP50", f"True masks on held-out images.{accepted}", masks),
+        ("Objects with parts AP50", f"True masks of parts on held-out images.{accepted}", parts),
         ("Box AP50", f"Boxes on held-out images.{unmeasured}", boxes),
     )
     return [

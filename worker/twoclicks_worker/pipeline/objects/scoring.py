@@ -62,6 +62,8 @@ class ObjectScoreboard:
         self.owners = part_owners(self.class_ids, parents, parts=task == "parts")
         self.kinship = kinship_of(list(classes.values()), self.owners)
         self._parents, self._ignore_difficult = parents, ignore_difficult
+        self.accepted_masks = 0
+        """How many of the true masks a model made, and a person accepted."""
         self._boxes: dict[int, Comparison] = {}
         self._masks: dict[int, Comparison] = {}
         self._parts: dict[int, Comparison] = {}
@@ -90,6 +92,7 @@ class ObjectScoreboard:
         only_boxes = objects and not any(one.mask for one in objects)
         if self.task == "detect" or only_boxes:
             return True
+        self.accepted_masks += sum(mask.origin != "person" for mask in example.labels.masks)
         found = [_outside(truth.void, one, example.size) for one in found]
         objects = [one if one.mask else _unknown_outline(one, example.size) for one in objects]
         masked = _of(truth.complete, [one for one in found if one.mask]), _of(truth.complete, objects)

@@ -78,6 +78,6 @@ def part_owners(class_ids: Sequence[int], parents: Mapping[int, int], *, parts: 
 
 def _pieces(mask: Mask) -> Iterator[Mask]:
     numbers, _ = ndimage.label(mask.pixels, np.ones((3, 3)))
-    for number, (rows, columns) in enumerate(ndimage.find_objects(numbers), 1):
+    for number, (rows, columns) in enumerate(filter(None, ndimage.find_objects(numbers)), 1):
         pixels = numbers[rows, columns] == number
         yield Mask(pixels, mask.left + columns.start, mask.top + rows.start, mask.size)

@@ -45,7 +45,7 @@ def _painted[Item: (Found, TrueObject)](
     objects, paintings = [], []
     for place, one in enumerate(everything):
         if one.index in wholes and one.mask:
-            masks = [mask for _, mask in parts[place]]
+            masks: list[Mask] = [mask for _, mask in parts[place]]
             whole = union_of([one.mask, *masks])
             painting = whole.pixels * np.int16(_NO_PART)
             for number in stacking_order(masks):

@@ -74,7 +74,7 @@ def near_groups(boxes: Sequence[Rectangle]) -> list[list[int]]:
         around = box_array(box_around(boxes[place] for place in group) for group in groups)
         reach = REACH * (around[:, 2:] - around[:, :2]).max(1, keepdims=True)
         first, second, _ = meeting(around + reach * [-1, -1, 1, 1], around)
-        merged = defaultdict(list)
+        merged: defaultdict[int, list[int]] = defaultdict(list)
         for number, group in zip(linked_groups(len(groups), first, second).tolist(), groups, strict=True):
             merged[number] += group
         if len(merged) == len(groups):
