@@ -6,6 +6,7 @@ from typing import Any
 
 from twoclicks_core.errors import InputError
 from twoclicks_core.formats.reading import MALFORMED, Reading, is_background
+from twoclicks_core.names import fold
 
 Json = dict[str, Any]
 _LOOKED_AT = 50
@@ -24,20 +25,25 @@ def read_parts(
     `part_of` is believed. A supercategory, or the "car" of PACO's "car:wheel", more often says what kind of
     thing a category is, so it counts only if the category's objects lie on that one's.
     """
-    ids = {name: key for key, name in names.items() if name.strip() and not is_background(name)}
+    ids = {_plain(name): key for key, name in names.items() if name.strip() and not is_background(name)}
     stated, hinted = {}, {}
     for category in categories:
         key = str(category["id"])
         hints = category.get("supercategory"), names[key].rpartition(":")[0]
         if category.get("part_of") not in (None, ""):
             stated[key] = str(category["part_of"])
-        elif wholes := [ids[hint] for hint in map(str, hints) if ids.get(hint, key) != key]:
+        elif wholes := [ids[hint] for hint in map(_plain, hints) if ids.get(hint, key) != key]:
             hinted[key] = wholes[0]
     for key, whole in (stated | _lying_on(hinted, by_image)).items():
         with reading.record(file, f"category {key}"):
-            if whole not in names and whole not in ids:
+            if whole not in names and _plain(whole) not in ids:
                 raise InputError(f"No category has its part_of, {whole}. Give the id of its object's.")
             reading.add_part(file, reading.class_id(names[key]), reading.class_id(names.get(whole, whole)))
+
+
+def _plain(name: object) -> str:
+    """As classes are told apart."""
+    return fold(" ".join(str(name or "").split()))
 
 
 def _lying_on(hinted: Mapping[str, str], by_image: Mapping[str, Sequence[Json]]) -> dict[str, str]:

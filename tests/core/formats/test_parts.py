@@ -37,7 +37,7 @@ def from_coco(root, *categories):
     [
         (None, ("wheel", {"part_of": 1}, BESIDE_IT), True),
         (CAR, ("wheel", {"part_of": "car"}, None), True),
-        (CAR, ("wheel", {"supercategory": "car"}, ON_IT), True),
+        (CAR, ("wheel", {"supercategory": "Car "}, ON_IT), True),
         (CAR, ("car:wheel", {"supercategory": "PART"}, ON_IT), True),
         (CAR, ("taxi", {"supercategory": "car"}, BESIDE_IT), False),
         (CAR, ("taxi", {"supercategory": "car"}, CAR), False),
