@@ -60,8 +60,10 @@ class Client(Datasets, Transfers, Results, Oversight):
         """An admin can bring it back."""
         self.request("DELETE", f"projects/{project_id:d}")
 
-    def add_class(self, project_id: int, name: str, color: str | None = None) -> LabelClass:
-        body = given(name=name, color=color)
+    def add_class(
+        self, project_id: int, name: str, color: str | None = None, *, part_of: int | None = None
+    ) -> LabelClass:
+        body = given(name=name, color=color, part_of=part_of)
         return LabelClass(**self.request("POST", f"projects/{project_id:d}/classes", json=body))
 
     def update_class(
@@ -74,6 +76,10 @@ class Client(Datasets, Transfers, Results, Oversight):
     ) -> LabelClass:
         body = given(name=name, color=color, archived=archived)
         return LabelClass(**self.request("PATCH", f"classes/{class_id:d}", json=body))
+
+    def set_part_of(self, class_id: int, whole_id: int | None) -> LabelClass:
+        """Make a class a part of another or, with None, of none."""
+        return LabelClass(**self.request("PATCH", f"classes/{class_id:d}", json={"part_of": whole_id}))
 
     def merge_class(self, class_id: int, into: int) -> LabelClass:
         return LabelClass(**self.request("POST", f"classes/{class_id:d}/merge", json={"into": into}))

@@ -22,6 +22,7 @@ class LabelClass(BaseModel):
     color: str
     archived: bool
     merged_into_id: int | None
+    part_of: int | None
 
 
 class Project(BaseModel):
