@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, get_args
 
-from sqlalchemy import Executable, Row
+from sqlalchemy import Connection, Executable
 from sqlalchemy.orm import Session
 
 from twoclicks_core import schema
 from twoclicks_core.engines import WAIT_SECONDS, Purpose, open_engine
 from twoclicks_core.outages import DatabaseBusyError
+from twoclicks_core.statements import PlainRow, Statement
 
 
 class Database:
@@ -22,11 +23,11 @@ class Database:
         # SQLite's own wait polls, and on PostgreSQL waiting writers would leave no connection for readers.
         self._turns = threading.Semaphore(backend.writers)
 
-    def first(
-        self, query: Executable, parameters: Mapping[str, Any] | None = None
-    ) -> Row[*tuple[Any, ...]] | None:
-        """One query's first row of plain columns, for far less than a transaction costs."""
+    def first(self, query: Executable | Statement, parameters: Mapping[str, Any] | None = None) -> PlainRow:
+        """One query's first row of plain columns, or None, for far less than a transaction costs."""
         with self._engines["look"].connect() as connection:
+            if isinstance(query, Statement):
+                return next(iter(query.run(connection, **parameters or {})), None)
             return connection.execute(query, parameters).first()
 
     @contextmanager
@@ -47,13 +48,14 @@ class Database:
         for `IDLE_SECONDS` is taken for frozen and loses its work, unless it is `patient`, as a restore is.
         """
         engine = self._engines["patient" if patient else "shared" if shared else "write"]
-        if not self._turns.acquire(timeout=WAIT_SECONDS):
-            raise DatabaseBusyError("The database is busy with a long change. Try again in a moment.")
-        try:
-            with Session(engine, expire_on_commit=False) as session, session.begin():
-                yield session
-        finally:
-            self._turns.release()
+        with self._turn(), Session(engine, expire_on_commit=False) as session, session.begin():
+            yield session
+
+    @contextmanager
+    def write_quickly(self) -> Iterator[Connection]:
+        """A shared write for `Statement`s. A session and its objects would double the cost of a save."""
+        with self._turn(), self._engines["shared"].connect() as connection, connection.begin():
+            yield connection
 
     def schema_age(self) -> schema.SchemaAge:
         """Of the tables, against this release. A database with none is older."""
@@ -68,3 +70,12 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        if not self._turns.acquire(timeout=WAIT_SECONDS):
+            raise DatabaseBusyError("The database is busy with a long change. Try again in a moment.")
+        try:
+            yield
+        finally:
+            self._turns.release()

@@ -1,14 +1,20 @@
 """All that differs between SQLite and PostgreSQL in how they connect, begin and wait."""
 
+import json
+import math
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
+from sqlalchemy.exc import ArgumentError, InvalidatePoolError
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from twoclicks_core.errors import InputError
+from twoclicks_core.names import storable
+from twoclicks_core.statements import Statement
 
 Purpose = Literal["look", "read", "shared", "write", "patient"]
 """Of a transaction. It is given as the execution option `purpose`."""
@@ -17,6 +23,10 @@ WAIT_SECONDS = 30
 """The longest wait for a lock, or for a connection from the pool."""
 IDLE_SECONDS = 20
 """PostgreSQL drops a writer that is silent this long, before those that wait for it give up."""
+_FRESH_SECONDS = 0.1
+"""No server restarts this quickly, so a connection that was just used needs no test."""
+
+_to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 @dataclass(frozen=True)
@@ -59,14 +69,14 @@ _POSTGRESQL = Backend(
         "tcp_user_timeout": "25000",
     },
     # A worker seldom needs more than three, so three servers and a dozen workers fit the default of 100.
-    pool={"pool_size": 5, "max_overflow": 5, "pool_pre_ping": True, "connect_args": {"autocommit": True}},
+    pool={"pool_size": 5, "max_overflow": 5, "connect_args": {"autocommit": True}},
     writers=6,
     on_connect=(
         "SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3; "
         "SET tcp_user_timeout = 25000",
         f"SET lock_timeout = '{WAIT_SECONDS}s'; SET idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'",
-        # Compiling takes longer than any of our queries.
-        "SET jit = off",
+        # Its defaults suit long queries on spinning disks. Ours are short, and their indexes stay in memory.
+        "SET jit = off; SET max_parallel_workers_per_gather = 0; SET random_page_cost = 1.1",
     ),
     begin={
         "read": f"BEGIN ISOLATION LEVEL REPEATABLE READ; {_MAY_IDLE}",
@@ -91,6 +101,7 @@ def open_engine(address: str) -> tuple[Engine, Backend]:
     engine = create_engine(
         url.set(drivername=backend.driver, query={**backend.url_defaults, **url.query}),
         hide_parameters=True,
+        json_serializer=lambda value: storable(_to_json(value)),
         pool_timeout=WAIT_SECONDS,
         pool_use_lifo=True,
         **backend.pool,
@@ -101,12 +112,33 @@ def open_engine(address: str) -> tuple[Engine, Backend]:
         for statement in backend.on_connect:
             connection.execute(statement)
 
+    begins = {purpose: Statement(text(sql)) for purpose, sql in backend.begin.items()}
+
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
-        if statement := backend.begin.get(connection.get_execution_options().get("purpose", "read")):
-            connection.exec_driver_sql(statement)
+        if statement := begins.get(connection.get_execution_options().get("purpose", "read")):
+            statement.run(connection)
 
+    if backend is _POSTGRESQL:
+        _replace_stale_connections(engine)
     return engine, backend
+
+
+def _replace_stale_connections(engine: Engine) -> None:
+    """As `pool_pre_ping` does, but without a further round trip for each transaction of a busy server."""
+
+    @event.listens_for(engine, "checkin")
+    def note_use(_connection: Any, record: ConnectionPoolEntry) -> None:
+        record.info["used_at"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def test(connection: Any, record: ConnectionPoolEntry, _proxy: object) -> None:
+        if time.monotonic() - record.info.get("used_at", math.inf) > _FRESH_SECONDS:
+            try:
+                connection.execute("SELECT 1")
+            except engine.dialect.loaded_dbapi.Error as error:
+                # All the pool's older connections go too, or each would be waited for in turn.
+                raise InvalidatePoolError from error
 
 
 def _parse(address: str) -> tuple[URL, Backend]:

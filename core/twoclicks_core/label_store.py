@@ -1,12 +1,12 @@
 """Labels in the database. Every save is a new revision, and merged classes are mapped as labels are read."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, select, true, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, text, true, update
 from sqlalchemy.orm import Session
 
 from twoclicks_core.examples import Example
@@ -14,6 +14,7 @@ from twoclicks_core.image_keys import class_bits
 from twoclicks_core.labels import Labels
 from twoclicks_core.recipes import Recipe
 from twoclicks_core.selection import NOT_HELD_BACK, in_project
+from twoclicks_core.statements import PlainRow, Statement
 from twoclicks_core.tables import Image, ImageClass, ImageState, LabelClass, LabelRevision, Project, now
 from twoclicks_core.teachability import Problem, find_problems, summarise
 
@@ -21,6 +22,22 @@ ROWS_AT_ONCE = 50
 _HELD_BACK = Problem(
     "Images in a val or test split are never trained on. To use their labels, move some to the split train.",
     True,
+)
+
+_CLASS_STATES = Statement(
+    select(LabelClass.id, LabelClass.archived, LabelClass.merged_into_id)
+    .where(LabelClass.project_id == bindparam("project"))
+    .order_by(LabelClass.id)
+)
+_LABELS = Statement(select(LabelRevision.labels).where(LabelRevision.id == bindparam("entry")))
+_ADD_ENTRY = Statement(insert(LabelRevision).returning(LabelRevision.id))
+_USES = Statement(select(ImageClass).where(ImageClass.image_id == bindparam("image")))
+_PUT_USE = Statement(
+    text(
+        "INSERT INTO image_classes (image_id, class_id, boxes, masks, scribbles) "
+        "VALUES (:image_id, :class_id, :boxes, :masks, :scribbles) ON CONFLICT (image_id, class_id) "
+        "DO UPDATE SET boxes = excluded.boxes, masks = excluded.masks, scribbles = excluded.scribbles"
+    )
 )
 
 
@@ -35,21 +52,31 @@ def active_classes(session: Session, project_id: int) -> list[LabelClass]:
     return [row for row in project_classes(session, project_id) if not row.archived]
 
 
+def class_states(connection: Connection, project_id: int) -> list[PlainRow]:
+    """The `id`, `archived` and `merged_into_id` of each of `project_classes`."""
+    return _CLASS_STATES.run(connection, project=project_id)
+
+
 def merges(session: Session, project_id: int) -> dict[int, int]:
     """From each merged class's id to the id that now stands for it."""
-    return {row.id: row.merged_into_id for row in project_classes(session, project_id) if row.merged_into_id}
+    return _merges(project_classes(session, project_id))
 
 
-def read_labels(entry: LabelRevision, merged: Mapping[int, int]) -> Labels:
+def _merges(classes: Iterable[LabelClass | PlainRow]) -> dict[int, int]:
+    return {row.id: row.merged_into_id for row in classes if row.merged_into_id}
+
+
+def read_labels(entry: LabelRevision | PlainRow, merged: Mapping[int, int]) -> Labels:
     labels = Labels.model_validate(entry.labels)
     return map_classes(labels, merged) if merged else labels
 
 
-def current_labels(session: Session, image: Image) -> Labels:
+def current_labels(transaction: Session | Connection, image: Image | PlainRow) -> Labels:
     if image.latest_revision_id is None:
         return Labels()
-    entry = session.get_one(LabelRevision, image.latest_revision_id)
-    return read_labels(entry, merges(session, image.project_id))
+    connection = transaction.connection() if isinstance(transaction, Session) else transaction
+    [entry] = _LABELS.run(connection, entry=image.latest_revision_id)
+    return read_labels(entry, _merges(class_states(connection, image.project_id)))
 
 
 def iter_labelled(session: Session, project_id: int) -> Iterator[tuple[Image, Labels]]:
@@ -83,7 +110,7 @@ def _problems(session: Session, project_id: int, recipe: Recipe, which: ColumnEl
     """It reads only the labels' summaries, and each of those once."""
     merged = merges(session, project_id)
     query = select(Image.label_summary).where(in_project(project_id), which)
-    summaries = (Labels.model_validate_json(text) for text in session.scalars(query.distinct()))
+    summaries = (Labels.model_validate_json(one) for one in session.scalars(query.distinct()))
     nowhere = Path()
     examples = (
         Example("", nowhere, (1, 1), map_classes(one, merged) if merged else one) for one in summaries
@@ -108,13 +135,14 @@ def map_classes(labels: Labels, new_ids: Mapping[int, int]) -> Labels:
     return labels
 
 
-def check_labels(labels: Labels, image: Image, classes: list[LabelClass]) -> Labels:
+def check_labels(labels: Labels, image: Image | PlainRow, classes: Sequence[LabelClass | PlainRow]) -> Labels:
     """Make `labels` fit to store, in place: boxes clipped, merges applied, and what is done spelled out.
 
     Raises InputError, naming the record, for one that cannot be used.
     """
     labels.fit(image.width, image.height, {row.id for row in classes})
-    map_classes(labels, {row.id: row.merged_into_id for row in classes if row.merged_into_id})
+    if merged := _merges(classes):
+        map_classes(labels, merged)
     active = [row.id for row in classes if not row.archived]
     if not labels.done:
         labels.done_class_ids = None
@@ -127,24 +155,48 @@ def check_labels(labels: Labels, image: Image, classes: list[LabelClass]) -> Lab
     return labels
 
 
-def save_labels(
-    session: Session, image: Image, labels: Labels, *, user_id: int | None, seconds: float = 0
-) -> None:
+def save_labels(session: Session, image: Image, labels: Labels, *, user_id: int | None) -> None:
     """Make checked labels current. The caller holds the image's row for update."""
-    changed = image.state != "accepted" or labels != current_labels(session, image)
-    entry = add_entry(session, image, labels, revision=image.revision + 1, user_id=user_id, seconds=seconds)
-    image.revision, image.latest_revision_id = entry.revision, entry.id
-    for column, value in label_columns(labels, image.done_at).items():
+    session.flush()
+    for column, value in add_revision(session.connection(), image, labels, user_id=user_id).items():
         setattr(image, column, value)
+
+
+def add_revision(
+    connection: Connection,
+    image: Image | PlainRow,
+    labels: Labels,
+    *,
+    user_id: int | None,
+    seconds: float = 0,
+) -> dict[str, Any]:
+    """All of `save_labels` but the change to the image's own row, whose new columns it gives."""
+    changed = image.state != "accepted" or labels != current_labels(connection, image)
+    columns = label_columns(labels, image.done_at) | {"revision": image.revision + 1}
+    columns["latest_revision_id"] = add_entry(
+        connection, image.id, labels, revision=columns["revision"], user_id=user_id, seconds=seconds
+    )
     if changed:
         # Touching up a finished image does not take it from the person who labelled it.
         if image.state not in ("done", "accepted"):
-            image.labelled_by_id = user_id
-        if not image.labelled:
-            image.labelled_by_id = None
-        image.state = state_after(image.state, labels)
-    session.execute(delete(ImageClass).where(ImageClass.image_id == image.id))
-    session.add_all(ImageClass(**use) for use in class_uses(image.id, labels))
+            columns["labelled_by_id"] = user_id
+        if labels.is_empty:
+            columns["labelled_by_id"] = None
+        columns["state"] = state_after(image.state, labels)
+    _replace_uses(connection, image.id, labels)
+    return columns
+
+
+def _replace_uses(connection: Connection, image_id: int, labels: Labels) -> None:
+    """Most saves add one shape, so it writes only the rows that differ."""
+    old = {row.class_id: row._asdict() for row in _USES.run(connection, image=image_id)}
+    for use in class_uses(image_id, labels):
+        if old.pop(use["class_id"], None) != use:
+            _PUT_USE.run(connection, **use)
+    if old:
+        connection.execute(
+            delete(ImageClass).where(ImageClass.image_id == image_id, ImageClass.class_id.in_(old))
+        )
 
 
 def label_columns(labels: Labels, done_at: datetime | None = None) -> dict[str, Any]:
@@ -177,27 +229,21 @@ def ask_for_refit(session: Session, project_id: int) -> None:
 
 
 def add_entry(
-    session: Session,
-    image: Image,
+    connection: Connection,
+    image_id: int,
     labels: Labels,
     *,
     revision: int,
     user_id: int | None,
     seconds: float = 0,
     conflict: bool = False,
-) -> LabelRevision:
-    """Add to the image's history, without changing what is current."""
-    entry = LabelRevision(
-        image_id=image.id,
-        revision=revision,
-        user_id=user_id,
-        conflict=conflict,
-        seconds=seconds,
-        **entry_columns(labels),
+) -> int:
+    """Add to the image's history, without changing what is current. Gives the entry's id."""
+    about = {"image_id": image_id, "revision": revision, "user_id": user_id, "seconds": seconds}
+    [entry] = _ADD_ENTRY.run(
+        connection, **about, conflict=conflict, created_at=now(), **entry_columns(labels)
     )
-    session.add(entry)
-    session.flush()
-    return entry
+    return int(entry.id)
 
 
 def entry_columns(labels: Labels) -> dict[str, Any]:

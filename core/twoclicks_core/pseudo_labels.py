@@ -32,8 +32,8 @@ def finish_run(session: Session, run: PseudoRun) -> None:
     newest = current_run(session, run.project_id) or run
     own = (PseudoLabel.run_id == newest.id) & (PseudoLabel.image_id == Image.id)
     easiness = select(PseudoLabel.easiness).where(own).scalar_subquery()
-    query = update(Image).where(Image.project_id == run.project_id).values(easiness=easiness)
-    session.execute(query.execution_options(synchronize_session=False))
+    query = update(Image).where(Image.project_id == run.project_id, Image.easiness.is_distinct_from(easiness))
+    session.execute(query.values(easiness=easiness).execution_options(synchronize_session=False))
 
 
 def read_masks(row: PseudoLabel, classes: Sequence[LabelClass]) -> list[ClassMask]:

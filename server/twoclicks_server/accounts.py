@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 
 from twoclicks_core.database import Database
 from twoclicks_core.names import fold as fold
+from twoclicks_core.statements import Statement
 from twoclicks_core.tables import Link, LinkKind, Role, Scope, Token, User, now
 
 IDLE_SESSION_LIFE = timedelta(days=30)
@@ -29,8 +30,8 @@ _LAST_USED_STEP = timedelta(minutes=10)
 hasher = PasswordHasher()
 _hashing = threading.BoundedSemaphore(2)  # Each hash takes 64 MB.
 
-_TOKEN_AND_USER = (
-    select(User.id, User.name, User.is_admin, Token.id, Token.scope, Token.last_used_at)
+_TOKEN_AND_USER = Statement(
+    select(User.id, User.name, User.is_admin, Token.id.label("token_id"), Token.scope, Token.last_used_at)
     .join(Token)
     .where(Token.digest == bindparam("digest"), User.shut_out_at.is_(None))
 )

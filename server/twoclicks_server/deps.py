@@ -3,16 +3,17 @@
 A row arrives detached, with no transaction left open. A route that changes one loads it again with `locked`.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Annotated, Any, get_args
 
 from fastapi import BackgroundTasks, Depends, HTTPException, Path, Request
-from sqlalchemy import bindparam, select
+from sqlalchemy import Connection, bindparam, select
 from sqlalchemy.orm import Session
 
 from twoclicks_core.blobs import BlobStore
 from twoclicks_core.calls import Workers
 from twoclicks_core.database import Database
+from twoclicks_core.statements import PlainRow, Statement
 from twoclicks_core.tables import (
     Comment,
     Image,
@@ -50,8 +51,11 @@ async def _server_admin(request: Request) -> None:
 
 
 async def _wake_background(request: Request, afterwards: BackgroundTasks) -> None:
-    # After the reply, so that a slow or broken broker cannot delay or fail a change that is already stored.
-    afterwards.add_task(request.app.state.workers.wake_background)
+    async def wake() -> None:
+        request.app.state.workers.wake_background()
+
+    # Only by then is the change stored.
+    afterwards.add_task(wake)
 
 
 DatabaseDep = Annotated[Database, Depends(_part("database"))]
@@ -87,32 +91,57 @@ def require_role(role: Role | None, needed: Role) -> None:
         )
 
 
-def _permitted(table: Any, noun: str, needed: Role, *, even_deleted: bool = False) -> Any:
-    """A dependency that gives the row named by `{noun}_id`, if the caller has the role in its project."""
-    query = select(table, Project.deleted_at, Project.restoring, Membership.role).select_from(table)
-    if table is Comment:
-        query = query.join(Image).join(Project)
-    elif table is not Project:
-        query = query.join(Project, Project.id == table.project_id)
-    is_member = (Membership.project_id == Project.id) & (Membership.user_id == bindparam("user_id"))
-    query = query.outerjoin(Membership, is_member).where(table.id == bindparam("row_id"))
+class Permission:
+    """To use the row named by `{noun}_id`, which takes a role in its project."""
 
-    def load(row_id: Annotated[int, Path(alias=f"{noun}_id", ge=0, le=MAX_ID)], request: Request) -> Any:
-        user: Caller = request.state.caller
-        with request.app.state.database.read() as session:
-            found = session.execute(query, {"user_id": user.id, "row_id": row_id}).first()
+    def __init__(self, table: Any, noun: str, needed: Role, *, even_deleted: bool = False) -> None:
+        self._table, self._noun, self._needed, self._even_deleted = table, noun, needed, even_deleted
+        self._facts = (Project.deleted_at.label("project_deleted_at"), Project.restoring, Membership.role)
+        query = select(table, *self._facts).select_from(table)
+        if table is Comment:
+            query = query.join(Image).join(Project)
+        elif table is not Project:
+            query = query.join(Project, Project.id == table.project_id)
+        is_member = (Membership.project_id == Project.id) & (Membership.user_id == bindparam("user_id"))
+        self._query = query.outerjoin(Membership, is_member).where(table.id == bindparam("row_id"))
+
+    def locker(self, *columns: Any) -> Callable[[Connection, Caller, int], PlainRow]:
+        """For a route that checks access in its own transaction. It locks the row and gives `columns`."""
+        query = self._query.with_only_columns(*columns, *self._facts)
+        statement = Statement(query.with_for_update(of=self._table, key_share=True))
+
+        def lock(connection: Connection, user: Caller, row_id: int) -> PlainRow:
+            return self._admit(statement.run(connection, user_id=user.id, row_id=row_id), user, row_id)
+
+        return lock
+
+    def dependency(self) -> Callable[..., Any]:
+        noun = self._noun
+
+        def load(row_id: Annotated[int, Path(alias=f"{noun}_id", ge=0, le=MAX_ID)], request: Request) -> Any:
+            user: Caller = request.state.caller
+            with request.app.state.database.read() as session:
+                rows = session.execute(self._query, {"user_id": user.id, "row_id": row_id}).all()
+            return self._admit(rows, user, row_id)[0]
+
+        return guard(load)
+
+    def _admit(self, rows: Sequence[PlainRow], user: Caller, row_id: int) -> PlainRow:
+        found = rows[0] if rows else None
         # Until an archive is wholly restored, its project shows nothing but the job.
-        if found is None or not (user.is_admin or found.role) or (found.restoring and table is not Job):
+        if found is None or not (user.is_admin or found.role) or (found.restoring and self._table is not Job):
             # The same answer for a row that is missing and for one in another's project.
             raise HTTPException(
-                404, f"There is no {noun} {row_id} in your projects. Check the id, or ask to join."
+                404, f"There is no {self._noun} {row_id} in your projects. Check the id, or ask to join."
             )
-        if found.deleted_at and not (even_deleted or found.restoring):
+        if found.project_deleted_at and not (self._even_deleted or found.restoring):
             raise HTTPException(404, "The project is deleted. One of its admins can restore it.")
-        require_role("admin" if user.is_admin else found.role, needed)
-        return found[0]
+        require_role("admin" if user.is_admin else found.role, self._needed)
+        return found
 
-    return Depends(guard(load))
+
+def _permitted(table: Any, noun: str, needed: Role, *, even_deleted: bool = False) -> Any:
+    return Depends(Permission(table, noun, needed, even_deleted=even_deleted).dependency())
 
 
 MemberProject = Annotated[Project, _permitted(Project, "project", "annotator")]

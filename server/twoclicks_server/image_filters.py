@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field, model_validator
 from sqlalchemy import ColumnElement, and_, exists, or_
 from sqlalchemy.orm import Session
 
-from twoclicks_core.image_keys import class_bits, search_key
-from twoclicks_core.label_store import project_classes
+from twoclicks_core.image_keys import class_bits, search_key, sort_key
+from twoclicks_core.label_store import class_states
 from twoclicks_core.tables import Image, ImageClass, ImageState
 from twoclicks_server.image_orders import Order
 from twoclicks_server.image_records import Split
@@ -47,9 +47,7 @@ class ImageFilter(BaseModel):
                 or_(Image.labelled_by_id == self.person_id, Image.assignee_id == self.person_id)
             )
         if self.folder:
-            # "0" is the character after "/".
-            folder = self.folder.strip("/")
-            conditions += [Image.folder >= f"{folder}/", Image.folder < f"{folder}0"]
+            conditions.append(_in_folder(self.folder.strip("/")))
         if self.name:
             conditions.append(Image.search_key.contains(search_key(self.name), autoescape=True))
         if self.doubtful:
@@ -59,8 +57,14 @@ class ImageFilter(BaseModel):
         return and_(*conditions)
 
 
+def _in_folder(folder: str) -> ColumnElement[bool]:
+    """The range of sort keys says nothing new, but a list by name can start there. "0" comes after "/"."""
+    near = (Image.sort_key >= sort_key(f"{folder}/")) & (Image.sort_key < f"{sort_key(folder)}0")
+    return near & (Image.folder >= f"{folder}/") & (Image.folder < f"{folder}0")
+
+
 def _has_class(session: Session, project_id: int, class_id: int) -> ColumnElement[bool]:
-    classes = project_classes(session, project_id)
+    classes = class_states(session.connection(), project_id)
     own = {row.id for row in classes if (row.merged_into_id or row.id) == class_id}
     may_have = Image.class_bits.bitwise_and(class_bits(own)) != 0
     if not class_bits(own) & class_bits(row.id for row in classes if row.id not in own):

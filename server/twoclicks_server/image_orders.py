@@ -53,7 +53,8 @@ def stretches(condition: ColumnElement[bool], order: Order) -> list[Stretch]:
 def sorted_by(order: Order) -> list[Any]:
     """For a few images, that are found by another index."""
     if order == "name":
-        return list(_BY_NAME)
+        # With the bare column, SQLite would sooner walk the whole project in order than sort a few rows.
+        return [Image.sort_key.concat(""), Image.id]
     score = _SCORES[order]
     return [(score.asc() if order == "hardest" else score.desc()).nulls_last(), *_BY_NAME]
 

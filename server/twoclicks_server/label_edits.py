@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from sqlalchemy.orm import Session
 
-from twoclicks_core.label_store import check_labels, current_labels, project_classes, save_labels
+from twoclicks_core.label_store import check_labels, class_states, current_labels, save_labels
 from twoclicks_core.labels import Labels
 from twoclicks_core.tables import Image
 
@@ -20,7 +20,7 @@ def edit_labels(
     returned = image.state == "returned"
     if not (edit(labels) or (returned and ends_return)):
         return False
-    check_labels(labels, image, project_classes(session, image.project_id))
+    check_labels(labels, image, class_states(session.connection(), image.project_id))
     save_labels(session, image, labels, user_id=user_id)
     if returned and not ends_return:
         image.state = "returned"

@@ -1,9 +1,10 @@
 """A lease keeps an image out of other people's queues. It never stops a save: revisions guard those."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, or_
 
+from twoclicks_core.statements import PlainRow
 from twoclicks_core.tables import Image, now
 
 LEASE_LIFE = timedelta(minutes=10)
@@ -23,9 +24,9 @@ def take_lease(image: Image, user_id: int) -> None:
         image.leased_by_id, image.leased_until = user_id, now() + LEASE_LIFE
 
 
-def renew_lease(image: Image, user_id: int) -> None:
-    if image.leased_by_id == user_id:
-        take_lease(image, user_id)
+def renewal(image: Image | PlainRow, user_id: int) -> datetime | None:
+    """The image's `leased_until`, once this user has shown that they are still at work."""
+    return now() + LEASE_LIFE if image.leased_by_id == user_id else image.leased_until
 
 
 def release_lease(image: Image, user_id: int) -> None:

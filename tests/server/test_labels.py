@@ -133,3 +133,10 @@ def test_a_draft_of_a_deleted_image_is_still_saved(site):
     assert site.save(image_id, tags=[site.cat])["revision"] == 1
     with site.database.read() as session:
         assert not list(iter_labelled(session, site.project_id))
+
+
+def test_an_outsiders_large_save_is_refused_before_it_is_parsed(site):
+    image_id, outsider = site.add_image(), site.member("Eve", project_id=site.add_project("Other")["id"])
+    broken = {"content": b"{" * 20_000, "headers": {"Content-Type": "application/json"}}
+    refused(outsider.put(f"/api/images/{image_id}/labels", **broken), 404)
+    refused(site.admin.put(f"/api/images/{image_id}/labels", **broken), 422)

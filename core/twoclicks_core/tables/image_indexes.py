@@ -25,7 +25,7 @@ def _partial(name: str, where: ColumnElement[bool], *columns: Any) -> None:
 
 Index("ix_images_digest", Image.project_id, Image.digest, unique=True)
 Index("ix_images_saved", Image.project_id, Image.latest_revision_id)
-Index("ix_images_folder", Image.project_id, Image.folder, Image.deleted_at)
+Index("ix_images_folder", Image.project_id, Image.folder, Image.deleted_at, Image.sort_key, Image.id)
 Index(
     "ix_images_state",
     Image.project_id,

@@ -12,7 +12,7 @@ _QUEUED = "state IN ('unlabelled', 'started') AND deleted_at IS NULL"
 _FILTERED_BY = "deleted_at, state, class_bits, labelled_by_id, assignee_id, split, search_key"
 _INDEXES = {
     "saved": "(project_id, latest_revision_id)",
-    "folder": "(project_id, folder, deleted_at)",
+    "folder": "(project_id, folder, deleted_at, sort_key, id)",
     "state": "(project_id, state, split, labelled, awaiting_done, deleted_at)",
     "name": f"(project_id, sort_key, id, usefulness, doubt, easiness, {_FILTERED_BY})",
     "usefulness": f"(project_id, usefulness DESC, sort_key, id, doubt, easiness, {_FILTERED_BY}) "

@@ -1,7 +1,7 @@
 """A project's classes. None is ever removed or renumbered, so no label is lost."""
 
 from fastapi import APIRouter, HTTPException
-from sqlalchemy import select
+from sqlalchemy import delete, exists, update
 from sqlalchemy.orm import Session
 
 from twoclicks_core.errors import InputError
@@ -110,15 +110,13 @@ def _check_name_is_free(name: str, classes: list[LabelClass]) -> None:
 
 
 def _move_uses(session: Session, source_id: int, target_id: int) -> None:
-    uses = session.scalars(select(ImageClass).where(ImageClass.class_id.in_([source_id, target_id]))).all()
-    targets = {use.image_id: use for use in uses if use.class_id == target_id}
-    for use in uses:
-        if use.class_id == target_id:
-            continue
-        if target := targets.get(use.image_id):
-            target.boxes += use.boxes
-            target.masks += use.masks
-            target.scribbles += use.scribbles
-            session.delete(use)
-        else:
-            use.class_id = target_id
+    """In the database, as every save waits for this."""
+    uses = ImageClass.__table__
+    source, target = uses.alias(), uses.alias()
+    sums = {kind: uses.c[kind] + source.c[kind] for kind in ("boxes", "masks", "scribbles")}
+    has_both = (source.c.image_id == ImageClass.image_id) & (source.c.class_id == source_id)
+    has_target = exists().where(target.c.image_id == ImageClass.image_id, target.c.class_id == target_id)
+    is_source, connection = ImageClass.class_id == source_id, session.connection()
+    connection.execute(update(ImageClass).where(ImageClass.class_id == target_id, has_both).values(sums))
+    connection.execute(delete(ImageClass).where(is_source, has_target))
+    connection.execute(update(ImageClass).where(is_source).values(class_id=target_id))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 from io import BytesIO
+from itertools import batched
 
 import numpy as np
 import PIL.Image
@@ -15,6 +16,7 @@ from sqlalchemy.orm import Session
 from twoclicks_core.class_numbering import exported_classes
 from twoclicks_core.corrected_labels import iter_corrected
 from twoclicks_core.database import Database
+from twoclicks_core.errors import UnavailableError
 from twoclicks_core.formats.index_png import encode_indices
 from twoclicks_core.formats.voc import encode_classes
 from twoclicks_core.formats.zip_writing import UniqueStems, stream_zip
@@ -32,6 +34,7 @@ from twoclicks_server.schemas import Output
 router = APIRouter(tags=["pseudo-labels"])
 
 PREVIEW_ALPHA = 150
+_IMAGES_A_READ = 20
 
 
 class PngResponse(Response):
@@ -92,10 +95,10 @@ def get_pseudo_labels(project: MemberProject, database: DatabaseDep) -> PseudoLa
 def export_pseudo_labels(project: MemberProject, database: DatabaseDep) -> ZipResponse:
     """classes.txt and SegmentationClass/ as in VOC, with people's true masks on top."""
     with database.read() as session:
-        if current_run(session, project.id) is None:
+        if (run := current_run(session, project.id)) is None:
             raise HTTPException(404, "The project has no pseudo-labels yet. Generate them first.")
     headers = {"Content-Disposition": f'attachment; filename="pseudo-labels-{project.id}.zip"'}
-    return ZipResponse(stream_zip(_exported_files(database, project.id)), headers=headers)
+    return ZipResponse(stream_zip(_exported_files(database, run)), headers=headers)
 
 
 @router.get("/images/{image_id}/pseudo-label")
@@ -136,11 +139,20 @@ def _find(session: Session, image: Image) -> tuple[PseudoRun, PseudoLabel]:
     return run, row
 
 
-def _exported_files(database: Database, project_id: int) -> Iterator[tuple[str, bytes]]:
+def _exported_files(database: Database, run: PseudoRun) -> Iterator[tuple[str, bytes]]:
+    """In short reads, as a slow download must not keep one of the server's few connections."""
     with database.read() as session:
-        names = exported_classes(session, project_id)
-        yield "classes.txt", encode_classes(names.values())
-        stems = UniqueStems()
-        for one in iter_corrected(session, project_id, in_project(project_id), list(names)):
-            path = f"SegmentationClass/{stems.claim(one.image.name, one.image.id)}.png"
-            yield path, encode_indices(one.indices, len(names))
+        names = exported_classes(session, run.project_id)
+        labelled = select(Image.id).where(in_project(run.project_id), Image.latest_revision_id.is_not(None))
+        image_ids = sorted(session.scalars(labelled))
+    yield "classes.txt", encode_classes(names.values())
+    stems = UniqueStems()
+    for batch in batched(image_ids, _IMAGES_A_READ, strict=False):
+        with database.read() as session:
+            if (current_run(session, run.project_id) or run).id != run.id:
+                raise UnavailableError("New pseudo-labels were made during the download. Start it again.")
+            files = [
+                (stems.claim(one.image.name, one.image.id), encode_indices(one.indices, len(names)))
+                for one in iter_corrected(session, run.project_id, Image.id.in_(batch), list(names))
+            ]
+        yield from ((f"SegmentationClass/{stem}.png", content) for stem, content in files)

@@ -18,7 +18,7 @@ from twoclicks_server.deps import (
     locked,
 )
 from twoclicks_server.image_records import ImageOut, describe_image, describe_images, in_project
-from twoclicks_server.leases import release_lease, renew_lease, take_lease
+from twoclicks_server.leases import release_lease, renewal, take_lease
 from twoclicks_server.next_images import lock_next
 from twoclicks_server.schemas import Id, Input, Output
 
@@ -81,7 +81,7 @@ def open_image(
         for other in others.values():
             # Workers take the most recently wanted image first.
             other.wanted_at = opened_at - timedelta(milliseconds=1 + upcoming.index(other.id))
-            renew_lease(other, user.id)
+            other.leased_until = renewal(other, user.id)
         image.wanted_at = opened_at
         take_lease(image, user.id)
         record = describe_image(session, image)

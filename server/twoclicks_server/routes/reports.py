@@ -66,6 +66,8 @@ def get_summary(project: MemberProject, database: DatabaseDep) -> Summary:
     kinds = (Image.state, Image.split, Image.labelled, Image.awaiting_done)
     counts = select(*kinds, func.count().label("images")).where(in_project(project.id)).group_by(*kinds)
     unprepared = select(func.count()).where(Image.project_id == project.id, UNPREPARED)
+    # This rules out nothing, but it leads SQLite to the index of unprepared images.
+    unprepared = unprepared.where(Image.labelled.in_([False, True]))
     with database.read() as session:
         groups, preparing = session.execute(counts).all(), session.execute(unprepared).scalar_one()
         rate = sum(worker.rate or 0 for worker in session.scalars(select(Worker)) if is_alive(worker))
