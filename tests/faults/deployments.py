@@ -12,6 +12,7 @@ from tests.support.servers import S3, PostgreSQL, Redis, free_port
 from tests.support.service import Service, WorkerProcess
 
 HURRIED = Path(__file__).with_name("hurried")
+WORKER_PROCESS, JOB_PROCESS = "twoclicks_worker", "twoclicks_worker.job_process"
 SECONDS_TO_FIND_A_PROCESS = 5
 
 
@@ -68,6 +69,9 @@ class Deployment(ExitStack):
             program.command.wait_until_ready()
         return unasked
 
+    def running(self, module):
+        return [process for program in self._programs for process in program.running(module)]
+
     def orphans(self):
         return [process for program in self._programs for process in program.orphans()]
 
@@ -91,8 +95,8 @@ class Deployment(ExitStack):
         server = self._add_program(Service, "server", disk, "--port", str(free_port()), *options)
         self.kills |= {
             "server": lambda _: self._kill(server),
-            "worker process": lambda random: self._kill_process("twoclicks_worker", random),
-            "job process": lambda random: self._kill_process("twoclicks_worker.job_process", random),
+            "worker process": lambda random: self._kill_process(WORKER_PROCESS, random),
+            "job process": lambda random: self._kill_process(JOB_PROCESS, random),
         }
 
     def _kill(self, program):
@@ -102,7 +106,7 @@ class Deployment(ExitStack):
     def _kill_process(self, module, random):
         deadline = time.monotonic() + SECONDS_TO_FIND_A_PROCESS
         while time.monotonic() < deadline:
-            if found := [process for program in self._programs for process in program.running(module)]:
+            if found := self.running(module):
                 kill(random.choice(found))
                 return True
             time.sleep(0.1)

@@ -31,7 +31,7 @@ class Trial:
         self._deployment = deployment
         self._random = Random(seed)
         self._api = Api(deployment.service.url, deployment.service.token, self.ledger)
-        self._clients = Clients(self._api, self.ledger, job_kinds)
+        self.clients = Clients(self._api, self.ledger, job_kinds)
 
     def close(self):
         self._api.close()
@@ -49,7 +49,7 @@ class Trial:
                     self._mend()
                 self._recover()
                 progress(number * FAULTS_A_ROUND + len(some))
-            audit(self._clients)
+            audit(self.clients)
         except OutageError as error:
             self.ledger.violations.append(f"With every fault mended: {error}")
         return self.ledger.violations
@@ -96,7 +96,7 @@ class Trial:
 
     @contextmanager
     def _clients_working(self):
-        clients, stopping = self._clients, threading.Event()
+        clients, stopping = self.clients, threading.Event()
         # The mean seconds between steps. Jobs get only the processor time that is left.
         steps = {
             clients.save: 0.15,
@@ -126,7 +126,7 @@ class Trial:
 
     def _recover(self):
         """With no more help, every job ends and each kind of work succeeds again."""
-        clients, ledger, random = self._clients, self.ledger, Random(self._random.random())
+        clients, ledger, random = self.clients, self.ledger, Random(self._random.random())
 
         def jobs_end():
             clients.watch_jobs()
