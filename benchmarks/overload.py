@@ -12,7 +12,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from io import BytesIO
 from pathlib import Path
 
@@ -99,7 +99,7 @@ def flood(service: Service, model_id: int, image_id: int, clients: int, seconds:
             ]
         )
     )
-    with http, ThreadPoolExecutor(clients + 1) as pool:
+    with closing(http), ThreadPoolExecutor(clients + 1) as pool:
         askers = [pool.submit(keep_asking, ask) for ask in [mask, *[predict] * clients]]
         try:
             for number in range(1, ROWS + 1):

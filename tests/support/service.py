@@ -45,10 +45,12 @@ class _Command:
 
     def kill(self):
         """Kill it, its workers and their jobs at once, as a power cut would."""
-        processes = [self.process, *self.descendants()]
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+        processes = [psutil.Process(self.process.pid), *self.descendants()]
+        # Frozen first, or one would see another die, and act on it.
+        for end in psutil.Process.suspend, psutil.Process.kill:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    end(process)
         self.process.wait()
 
     def descendants(self):

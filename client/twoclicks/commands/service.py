@@ -22,7 +22,6 @@ from twoclicks.commands.opening import (
     open_database,
     was_upgraded,
 )
-from twoclicks.commands.worker import worker as worker
 from twoclicks.supervisor import Supervisor
 from twoclicks_core.audit import record_command
 from twoclicks_core.database import Database
