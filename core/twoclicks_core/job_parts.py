@@ -49,7 +49,11 @@ class Helper:
         """What it was working on may be the cause, so no other helper gets that."""
         if self.attempt.hold(session) and (row := session.scalar(select(JobHelper).where(self._is_row))):
             session.execute(update(JobPart).where(self._has_part).values(state="returned"))
-            log(session, row.job_id, f"The worker {row.worker} stopped helping. {error}")
+            log(
+                session,
+                row.job_id,
+                f"The worker {row.worker} stopped helping, and the job goes on. Cause: {error}",
+            )
             if row.finished_parts:
                 session.delete(row)
             else:

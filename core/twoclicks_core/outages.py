@@ -35,7 +35,8 @@ def is_outage(error: BaseException) -> bool:
         return isinstance(error, DatabaseBusyError | StoreUnavailableError | exc.TimeoutError)
     if isinstance(error.orig, sqlite3.Error):
         return _sqlite_code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
-    if state := getattr(error.orig, "sqlstate", None):
+    state: str | None = getattr(error.orig, "sqlstate", None)
+    if state:
         return state != _DISK_FULL and state.startswith(_PASSING)
     return isinstance(error, exc.OperationalError | exc.InterfaceError)
 

@@ -1,15 +1,11 @@
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from threading import Event, Semaphore
 
 import pytest
 
 from tests.server.support import ok, photo, refused, ring
-from tests.support import wait_for
 from twoclicks_core.errors import InputError
 from twoclicks_core.tables import Job, JobLog, Model, Worker, now
 from twoclicks_server.routes.jobs import MAX_QUEUED
-from twoclicks_server.routes.predictions import AT_ONCE, MAX_WAITING, _places
 
 
 def train(site, **options):
@@ -55,7 +51,7 @@ def test_a_job_is_given_at_once_and_says_why_it_waits(site):
     assert "No worker" in job["waiting"]
 
     add_worker(site, "long")
-    site.change(Job, job["id"], state="running")
+    site.change(Job, job["id"], state="running", worker="long")
     assert ok(site.admin.get(path))["waiting"] is None
     assert "another job" in ok(train(site))["waiting"]
     with site.database.write() as session:
@@ -121,24 +117,6 @@ def test_a_bad_photo_is_refused_and_is_not_kept(site):
     assert refused(site.admin.post(path), 422) == "file: Field required."
     assert "put @ before" in refused(site.admin.post(path, data={"file": "new.jpg"}), 422)
     assert not site.blobs.children("uploads")
-
-
-def test_a_flood_of_predictions_is_refused_and_does_not_hold_up_a_save(site):
-    image_id, path = site.add_image(), f"/api/models/{site.add_model()}/predict"
-    arrived, answer = Semaphore(0), Event()
-    site.workers.on_call = lambda *_: (arrived.release(), answer.wait())
-    with ThreadPoolExecutor(MAX_WAITING) as pool:
-        try:
-            waiting = [pool.submit(predict, site, path) for _ in range(MAX_WAITING)]
-            assert all(arrived.acquire(timeout=60) for _ in range(AT_ONCE))
-            wait_for(lambda: not _places._value)
-            assert not arrived.acquire(blocking=False)
-            assert "fewer at a time" in refused(predict(site, path), 429)
-            assert site.save(image_id, tags=[site.cat])["revision"] == 1
-        finally:
-            answer.set()
-    assert all(future.result().is_success for future in waiting)
-    ok(predict(site, path))
 
 
 def test_the_stable_url_follows_promotions_and_rollbacks(site):

@@ -18,7 +18,7 @@ from twoclicks_core.settings import Settings
 from twoclicks_core.tables import Job, Worker
 
 REPORT_SECONDS = 0.3
-OUTAGE_REPORT_SECONDS = 10
+OUTAGE_REPORT_SECONDS = 10.0
 """Each try at a database that is away may take seconds, which the work should get."""
 
 

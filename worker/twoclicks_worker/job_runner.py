@@ -47,7 +47,7 @@ class JobRunner:
         """Look for work and for dead workers from now on."""
         # Whatever is marked as this worker's died with the last of its name.
         self._write(partial(sweep_after, worker=self._name))
-        repeat(unless(cannot_write)(Sweeper(self._database).sweep), HEARTBEAT_SECONDS / 2)
+        repeat(Sweeper(self._database).sweep, HEARTBEAT_SECONDS / 2)
         repeat(self.work, LOOK_SECONDS)
 
     def work(self) -> None:

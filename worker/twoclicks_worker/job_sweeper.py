@@ -68,6 +68,6 @@ def _pulses(session: Session, worker: str | None = None) -> list[Pulse]:
 def _take_back(session: Session, pulses: Iterable[Pulse]) -> None:
     for who, _ in pulses:
         if isinstance(who, Helper):
-            who.fail(session, "It was killed or cut off. The other workers go on.")
+            who.fail(session, "It was killed or cut off.")
         else:
             who.requeue(session)

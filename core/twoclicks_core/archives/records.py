@@ -216,14 +216,15 @@ RECORDS: tuple[type[Record], ...] = (
 
 LEFT_OUT = {
     "It would let someone in": """
-        tokens links memberships sign_in_tries users.sso_subject
+        tokens links memberships sign_in_tries users.sso_subject users.shut_out_at
         users.folded_name users.password_hash users.is_admin users.created_at users.restored_with
     """,
     "It is about this server, or its people's work in hand": """
-        job_parts audit_events webhooks webhook_deliveries projects.live_worker images.preparing_until
+        audit_events webhooks webhook_deliveries projects.live_worker images.preparing_until
         workers pairing chores uploaded_files projects.deleted_at projects.restoring
         images.assignee_id images.leased_by_id images.leased_until images.wanted_at
         jobs.seconds_left jobs.error jobs.result jobs.attempts jobs.heartbeat_at jobs.journal
+        jobs.interruptions jobs.worker jobs.share job_parts job_helpers
     """,
     "The workers compute it again": """
         projects.live_key projects.live_revision_id projects.live_hint
@@ -233,6 +234,7 @@ LEFT_OUT = {
         projects.id classes.project_id images.project_id jobs.project_id models.project_id
         promotions.project_id pseudo_runs.project_id dismissals.id comments.id job_logs.id promotions.id
         image_classes images.sort_key images.revision images.labelled images.label_count images.boundary_count
+        images.search_key images.folder images.class_bits
         images.awaiting_done images.label_summary images.easiness label_revisions.label_count
         label_revisions.done jobs.state jobs.phase jobs.progress jobs.model_id promotions.task
         models.task models.method models.preset models.dense_crf models.detector models.blob_key

@@ -6,12 +6,16 @@ import numpy as np
 import pytest
 from sqlalchemy import func, select
 
-from twoclicks_core import jobs, tables
+from twoclicks_core import job_parts, jobs, tables
 from twoclicks_core.blobs import atomic_write
+from twoclicks_core.label_store import save_labels
+from twoclicks_core.labels import Labels
 from twoclicks_core.masks import Mask, Rle
 from twoclicks_core.outages import write_patiently
 from twoclicks_core.pseudo_labels import current_run
+from twoclicks_worker import sharing
 from twoclicks_worker.context import RunningJob
+from twoclicks_worker.job_process import perform
 from twoclicks_worker.pipeline.phases import CLASSIFYING, LABELLING, PREPARING, REFINING
 from twoclicks_worker.pipeline.pseudo_labels import PseudoLabel
 from twoclicks_worker.projects import pseudo_label_job, training_job
@@ -90,6 +94,29 @@ def test_pseudo_labels_are_stored_as_they_come_and_replace_the_earlier_ones_at_t
         [mask] = session.get_one(tables.PseudoLabel, (2, 7)).masks
     assert mask["class_id"] == 3
     assert (Mask.from_rle(Rle(**mask["rle"])).to_array() == (INDICES == 2)).all()
+
+
+def test_a_helper_labels_the_images_as_they_were_when_the_job_began(context, monkeypatch):
+    results = sharing._Owner.results
+
+    def by_tag(_encoders, example, *_):
+        return PseudoLabel(INDICES, 0 * INDICES, INDICES == 0, example.labels.tags[0] / 10)
+
+    def help_first(*arguments):
+        with context.database.write() as session:
+            save_labels(session, session.get_one(tables.Image, 1), Labels(tags=[3]), user_id=None)
+            helper = job_parts.join(session, "other")
+        perform(context, "twoclicks_worker.tasks", helper)
+        monkeypatch.setattr(pseudo_label_job, "label_example", die)
+        return results(*arguments)
+
+    monkeypatch.setattr(sharing._Owner, "results", help_first)
+    monkeypatch.setattr(pseudo_label_job, "train_completer", lambda *_, **__: None)
+    monkeypatch.setattr(pseudo_label_job, "label_example", by_tag)
+    pseudo_label_job.run_pseudo_labels(context, RunningJob(context.database, claim(context)))
+    with context.database.read() as session:
+        easiness = session.scalars(select(tables.Image.easiness).order_by(tables.Image.id)).all()
+    assert easiness == [0.2, 0.3] * 12 + [0.2]
 
 
 @pytest.mark.parametrize("how", ["failed", "cancelled", "requeued"])
