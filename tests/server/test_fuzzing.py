@@ -53,8 +53,22 @@ def make_up(operation, ids):
     return prepared
 
 
+def add_polygons(workers):
+    """The stand-in's masks have none."""
+    call = workers.call
+
+    def with_polygons(*arguments, **named):
+        reply = call(*arguments, **named)
+        if named.get("format") == "polygons":
+            reply["masks"][0]["polygons"] = []
+        return reply
+
+    workers.call = with_polygons
+
+
 def test_no_request_makes_the_server_fail(site, monkeypatch, made):
     fill(site, monkeypatch)
+    add_polygons(site.workers)
     if not made:
         schema = schemathesis.openapi.from_dict(ok(site.admin.get("/openapi.json")))
         for operation in (result.ok() for result in schema.get_all_operations()):

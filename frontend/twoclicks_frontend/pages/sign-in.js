@@ -172,7 +172,7 @@ function signInForm(signedIn, name, otherAction) {
 /** @type {(link?: string) => () => Promise<void>} */
 const goToProvider = (link) => async () => location.assign(await startSso(link));
 
-/** @type {(label: string, go: () => Promise<void>) => Child} */
+/** @type {(label: string, go: () => Promise<void>) => false | HTMLElement[]} */
 const ssoChoice = (label, go) =>
   sso.offered && [
     form(null, h("button", { class: "button primary" }, label), go),
