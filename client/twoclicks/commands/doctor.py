@@ -73,8 +73,10 @@ class _Checks:
         check_storage(settings.blobs)
         if self._has_database:
             check_store(settings, self._database)
-        folders = [settings.data] if settings.storage.startswith("s3:") else [settings.data, settings.storage]
-        free, folder = min((shutil.disk_usage(folder).free, str(folder)) for folder in folders)
+        folders = (
+            [settings.data] if settings.storage.startswith("s3:") else [settings.data, Path(settings.storage)]
+        )
+        free, folder = min((shutil.disk_usage(folder).free, folder) for folder in folders)
         if free < MIN_FREE_BYTES:
             raise UnavailableError(f"The disk of {folder} has only {free / 1e6:.0f} MB free. Make room.")
         return f"{settings.storage}, with {free / 1e9:.0f} GB free on this machine"
