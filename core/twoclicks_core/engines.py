@@ -40,6 +40,8 @@ class Backend:
     begin: Mapping[Purpose, str]
 
 
+# A transaction that reads before it asks for the write lock fails at once if another has written since.
+_TAKE_LOCK = "BEGIN IMMEDIATE"
 _SQLITE = Backend(
     driver="sqlite",
     url_defaults={},
@@ -51,8 +53,7 @@ _SQLITE = Backend(
         "PRAGMA synchronous = FULL",
         "PRAGMA foreign_keys = ON",
     ),
-    # A transaction that reads before it asks for the write lock fails at once if another has written since.
-    begin={"read": "BEGIN"} | dict.fromkeys(("shared", "write", "patient"), "BEGIN IMMEDIATE"),
+    begin={"read": "BEGIN", "shared": _TAKE_LOCK, "write": _TAKE_LOCK, "patient": _TAKE_LOCK},
 )
 
 _MAY_IDLE = "SET LOCAL idle_in_transaction_session_timeout = 0"

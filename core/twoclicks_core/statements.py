@@ -56,7 +56,7 @@ class _Form:
         )
         columns = {} if isinstance(query, TextClause) else dict(query.exported_columns.items())
         self._types = [column.type.dialect_impl(dialect) for column in columns.values()]
-        self._tuple: Any = namedtuple("PlainRow", columns)  # type: ignore[misc]
+        self._tuple: Any = namedtuple("PlainRow", columns)  # type: ignore[misc, arg-type]
         self._from_driver: list[tuple[int, _Converter]] | None = None
 
     def parameters(self, given: dict[str, Any]) -> Any:

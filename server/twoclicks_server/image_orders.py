@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Select, func, select, tuple_
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy.orm import Session
+from sqlalchemy.sql.elements import KeyedColumnElement
 
 from twoclicks_core.tables import Image
 
 Order = Literal["name", "useful", "doubt", "hardest"]
 
-_SCORES: dict[Order, InstrumentedAttribute[float | None]] = {
-    "useful": Image.usefulness,
-    "doubt": Image.doubt,
-    "hardest": Image.easiness,
+_SCORES: dict[Order, KeyedColumnElement[Any]] = {
+    "useful": Image.__table__.c.usefulness,
+    "doubt": Image.__table__.c.doubt,
+    "hardest": Image.__table__.c.easiness,
 }
 _BY_NAME = (Image.sort_key, Image.id)
 
@@ -26,7 +27,7 @@ class Stretch:
     """Images that lie in order in one index."""
 
     condition: ColumnElement[bool]
-    score: InstrumentedAttribute[float | None] | None = None
+    score: KeyedColumnElement[Any] | None = None
     highest_first: bool = False
 
     def only(self, condition: ColumnElement[bool]) -> Stretch:

@@ -3,7 +3,7 @@
 import re
 import time
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from typing import IO, cast
 
 from twoclicks_core.names import fold
@@ -32,7 +32,7 @@ class _Pipe:
         return b"".join(parts)
 
 
-def stream_zip(files: Iterable[tuple[str, bytes]]) -> Iterator[bytes]:
+def stream_zip(files: Iterable[tuple[str, bytes]]) -> Generator[bytes]:
     """`files` are (path, content). Only one is in memory at a time."""
     pipe = _Pipe()
     with zipfile.ZipFile(cast(IO[bytes], pipe), "w") as archive:

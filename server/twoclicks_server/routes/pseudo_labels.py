@@ -8,7 +8,6 @@ from itertools import batched
 import numpy as np
 import PIL.Image
 from fastapi import APIRouter, HTTPException, Response
-from fastapi.responses import StreamingResponse
 from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -28,6 +27,7 @@ from twoclicks_core.recipes import choose_recipe
 from twoclicks_core.selection import in_project
 from twoclicks_core.tables import Image, PseudoLabel, PseudoRun
 from twoclicks_server.deps import AdminProject, DatabaseDep, MemberImage, MemberProject, WorkersDep
+from twoclicks_server.file_responses import Stream
 from twoclicks_server.routes.jobs import JobOut, RecipeOptions, start_job
 from twoclicks_server.schemas import Output
 
@@ -41,7 +41,7 @@ class PngResponse(Response):
     media_type = "image/png"
 
 
-class ZipResponse(StreamingResponse):
+class ZipResponse(Stream):
     media_type = "application/zip"
 
 
