@@ -59,7 +59,7 @@ class Trial:
         tables = {
             **ledger.counts,
             "Jobs": Counter(f"{job['kind']} {job['state']}" for job in jobs),
-            "Jobs that a fault struck as they ran": Counter(
+            "Jobs that were running at a fault": Counter(
                 job["state"] for job in jobs if job["id"] in ledger.hit_jobs
             ),
             "Reasons": Counter(job["error"].partition(". ")[0] for job in jobs if job["error"]),
@@ -97,7 +97,7 @@ class Trial:
     @contextmanager
     def _clients_working(self):
         clients, stopping = self.clients, threading.Event()
-        # The mean seconds between steps. Jobs get only the processor time that is left.
+        # The mean seconds between steps, which leave the processor to the jobs.
         steps = {
             clients.save: 0.15,
             clients.upload: 0.7,

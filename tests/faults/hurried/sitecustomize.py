@@ -9,6 +9,7 @@ from importlib.machinery import PathFinder
 
 CONSTANTS = {
     "twoclicks_core.workers": {"HEARTBEAT_SECONDS": 0.5, "SILENCE": timedelta(seconds=3)},
+    "twoclicks_worker.process": {"JOB_PRIORITY": 0},  # Or restarts would leave the jobs no time.
     "twoclicks_worker.pipeline.training": {"CLASSIFIER_STEPS": (60, 60), "REFINER_STEPS": (20, 20)},
 }
 
