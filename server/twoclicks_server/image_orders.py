@@ -7,16 +7,17 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Select, func, select, tuple_
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy.orm import Session
+from sqlalchemy.sql.elements import KeyedColumnElement
 
 from twoclicks_core.tables import Image
 
 Order = Literal["name", "useful", "doubt", "hardest"]
 
-_SCORES: dict[Order, InstrumentedAttribute[float | None]] = {
-    "useful": Image.usefulness,
-    "doubt": Image.doubt,
-    "hardest": Image.easiness,
+_SCORES: dict[Order, KeyedColumnElement[Any]] = {
+    "useful": Image.__table__.c.usefulness,
+    "doubt": Image.__table__.c.doubt,
+    "hardest": Image.__table__.c.easiness,
 }
 _BY_NAME = (Image.sort_key, Image.id)
 
@@ -26,7 +27,7 @@ class Stretch:
     """Images that lie in order in one index."""
 
     condition: ColumnElement[bool]
-    score: InstrumentedAttribute[float | None] | None = None
+    score: KeyedColumnElement[Any] | None = None
     highest_first: bool = False
 
     def only(self, condition: ColumnElement[bool]) -> Stretch:
@@ -53,7 +54,8 @@ def stretches(condition: ColumnElement[bool], order: Order) -> list[Stretch]:
 def sorted_by(order: Order) -> list[Any]:
     """For a few images, that are found by another index."""
     if order == "name":
-        return list(_BY_NAME)
+        # With the bare column, SQLite would sooner walk the whole project in order than sort a few rows.
+        return [Image.sort_key.concat(""), Image.id]
     score = _SCORES[order]
     return [(score.asc() if order == "hardest" else score.desc()).nulls_last(), *_BY_NAME]
 

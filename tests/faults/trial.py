@@ -31,7 +31,7 @@ class Trial:
         self._deployment = deployment
         self._random = Random(seed)
         self._api = Api(deployment.service.url, deployment.service.token, self.ledger)
-        self._clients = Clients(self._api, self.ledger, job_kinds)
+        self.clients = Clients(self._api, self.ledger, job_kinds)
 
     def close(self):
         self._api.close()
@@ -49,7 +49,7 @@ class Trial:
                     self._mend()
                 self._recover()
                 progress(number * FAULTS_A_ROUND + len(some))
-            audit(self._clients)
+            audit(self.clients)
         except OutageError as error:
             self.ledger.violations.append(f"With every fault mended: {error}")
         return self.ledger.violations
@@ -59,7 +59,7 @@ class Trial:
         tables = {
             **ledger.counts,
             "Jobs": Counter(f"{job['kind']} {job['state']}" for job in jobs),
-            "Jobs that a fault struck as they ran": Counter(
+            "Jobs that were running at a fault": Counter(
                 job["state"] for job in jobs if job["id"] in ledger.hit_jobs
             ),
             "Reasons": Counter(job["error"].partition(". ")[0] for job in jobs if job["error"]),
@@ -96,8 +96,8 @@ class Trial:
 
     @contextmanager
     def _clients_working(self):
-        clients, stopping = self._clients, threading.Event()
-        # The mean seconds between steps. Jobs get only the processor time that is left.
+        clients, stopping = self.clients, threading.Event()
+        # The mean seconds between steps, which leave the processor to the jobs.
         steps = {
             clients.save: 0.15,
             clients.upload: 0.7,
@@ -126,7 +126,7 @@ class Trial:
 
     def _recover(self):
         """With no more help, every job ends and each kind of work succeeds again."""
-        clients, ledger, random = self._clients, self.ledger, Random(self._random.random())
+        clients, ledger, random = self.clients, self.ledger, Random(self._random.random())
 
         def jobs_end():
             clients.watch_jobs()
