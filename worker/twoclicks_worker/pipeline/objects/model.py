@@ -11,6 +11,8 @@ from twoclicks_core.names import MAX_CLASSES
 from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.model_file import encode_model, encoder_network, prefixed, take_prefixed
 from twoclicks_worker.pipeline.objects.looking import look
+from twoclicks_worker.pipeline.objects.masking import Masker, MaskingInfo
+from twoclicks_worker.pipeline.objects.parts import group_parts
 from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.vision.geometry import Scale
 from twoclicks_worker.vision.networks import TOKEN_WIDTHS
@@ -22,7 +24,7 @@ from twoclicks_worker.vision.objects.records import LEAST_SCORE, Found
 from twoclicks_worker.vision.objects.scale import levels
 from twoclicks_worker.vision.objects.sight import Sight
 
-_DETECTOR = "detector."
+_DETECTOR, _MASKER = "detector.", "masker."
 
 
 class ObjectInfo(BaseModel):
@@ -43,6 +45,14 @@ class ObjectInfo(BaseModel):
     """Of the objects to look for, in cells at the working size."""
     threshold: float = Field(ge=0, le=1)
     """The score from which an object counts unless the caller says otherwise."""
+    masking: MaskingInfo | None = None
+    """None for the task detect."""
+
+    @model_validator(mode="after")
+    def _check_masking(self) -> Self:
+        if (self.masking is None) != (self.task == "detect"):
+            raise ValueError("A model has a mask head unless its task is detect.")
+        return self
 
     @model_validator(mode="after")
     def _check_parents(self) -> Self:
@@ -56,29 +66,43 @@ class ObjectInfo(BaseModel):
 class ObjectModel:
     info: ObjectInfo
     detector: Detector
+    masker: Masker | None = None
 
     @classmethod
     def build(cls, info: ObjectInfo, tensors: dict[str, Tensor], device: str) -> Self:
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise ValueError("Some weights are not numbers.")
-        detector = Detector(len(info.classes), TOKEN_WIDTHS[encoder_network(info.encoder)])
+        shape = len(info.classes), TOKEN_WIDTHS[encoder_network(info.encoder)]
+        detector = Detector(*shape)
         detector.load_state_dict(take_prefixed(_DETECTOR, tensors))
-        return cls(info, detector.eval().to(device))
+        masker = info.masking and Masker.build(info.masking, *shape, take_prefixed(_MASKER, tensors), device)
+        return cls(info, detector.eval().to(device), masker)
 
     def to_bytes(self) -> bytes:
-        return encode_model(self.info, prefixed(_DETECTOR, self.detector.state_dict()))
+        tensors = prefixed(_DETECTOR, self.detector.state_dict())
+        return encode_model(
+            self.info, tensors | prefixed(_MASKER, self.masker.tensors if self.masker else {})
+        )
 
     @property
     def networks(self) -> tuple[str, ...]:
         """Those that a prediction needs, the encoder first."""
-        return (encoder_network(self.info.encoder),)
+        return encoder_network(self.info.encoder), *(self.masker.networks if self.masker else ())
 
     def predict(
         self, encoders: Encoders, photo: Photo, *, least: float = LEAST_SCORE, keep: bool = True
     ) -> list[Found]:
         """The objects that score `least` or more, best first. `keep` caches what is computed."""
         sight = look(encoders, photo, self.info.scale, self.networks[0], keep=keep)
-        return self._detect(encoders, photo, sight, least, keep)
+        if self.masker is None:
+            return self._detect(encoders, photo, sight, least, keep)
+        boxes = self._detect(encoders, photo, sight, self.masker.least_for(least), keep)
+        found = self.masker.outline(encoders, photo, sight, boxes, least=least, keep=keep)
+        if self.info.task == "parts":
+            return group_parts(
+                found, list(self.info.classes), self.info.parents, max(least, self.info.threshold)
+            )
+        return found
 
     def _detect(
         self, encoders: Encoders, photo: Photo, sight: Sight, least: float, keep: bool

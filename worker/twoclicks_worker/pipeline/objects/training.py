@@ -15,6 +15,7 @@ from twoclicks_core.recipes import Recipe
 from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.model_file import encoder_name
 from twoclicks_worker.pipeline.objects.lessons import TILE_BUDGET, Sketch, choose_examples, read_lessons
+from twoclicks_worker.pipeline.objects.masking import train_masker
 from twoclicks_worker.pipeline.objects.model import ObjectInfo, ObjectModel
 from twoclicks_worker.pipeline.objects.threshold import choose_held_out, choose_threshold
 from twoclicks_worker.pipeline.phases import FINDING, PREPARING, READING
@@ -63,6 +64,11 @@ def train_objects(
         sketches = list(progress.map(READING, partial(Sketch.of, class_ids), chosen))
     width, height = scale.working_size(chosen[0].size)
     progress.log(f"Training on {len(chosen)} images, with the first at {width} x {height} pixels.")
+    masker, mask_losses = (
+        (None, {})
+        if recipe.task == "detect"
+        else train_masker(encoders, chosen, classes, recipe, scale, network, progress, seed)
+    )
 
     def read(sketch: Sketch) -> list[Lesson]:
         some = partial(
@@ -84,9 +90,10 @@ def train_objects(
         "scale": scale,
         "longest": longest,
         "threshold": threshold,
+        "masking": masker and masker.info,
     }
-    model = ObjectModel(ObjectInfo.model_validate(info), detector)
-    return TrainedObjects(model, len(chosen), {FINDING: losses})
+    model = ObjectModel(ObjectInfo.model_validate(info), detector, masker)
+    return TrainedObjects(model, len(chosen), mask_losses | {FINDING: losses})
 
 
 def tells_sides_apart(names: Iterable[str]) -> bool:

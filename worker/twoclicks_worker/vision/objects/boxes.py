@@ -1,6 +1,10 @@
 """Arithmetic on tensors of boxes (..., 4), which broadcast against each other."""
 
+from itertools import chain
+
+import numpy as np
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor
 
 
@@ -21,6 +25,16 @@ def overlap(first: Tensor, second: Tensor, *, generalised: bool = False) -> Tens
         return shared / union
     hull = _area(first[..., 2:].maximum(second[..., 2:]) - first[..., :2].minimum(second[..., :2])) + 1e-6
     return shared / union - (hull - union) / hull
+
+
+def alike(first: Tensor, second: Tensor, least: float) -> tuple[Tensor, Tensor, Tensor]:
+    """The pairs of (n, 4) and (m, 4), on the CPU, whose IoU is over `least`: their places, and that IoU."""
+    reach = sides(first).amax(1) * (1 / least - 1) / 2
+    near = KDTree(centres(second).numpy()).query_ball_point(centres(first).numpy(), reach.numpy(), p=np.inf)
+    rows = torch.repeat_interleave(torch.tensor([len(places) for places in near], dtype=torch.long))
+    columns = torch.from_numpy(np.fromiter(chain.from_iterable(near), np.int64))
+    overlaps = overlap(first[rows], second[columns])
+    return rows[overlaps > least], columns[overlaps > least], overlaps[overlaps > least]
 
 
 def clip(boxes: Tensor, frames: Tensor) -> Tensor:

@@ -11,9 +11,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
-from torchvision.ops import batched_nms, box_iou
+from torchvision.ops import batched_nms
 
-from twoclicks_worker.vision.objects.boxes import centres, clip, sides
+from twoclicks_worker.vision.objects.boxes import alike, centres, clip, sides
 from twoclicks_worker.vision.objects.crops import MIDDLE, SPREAD
 from twoclicks_worker.vision.objects.network import DETAIL, STRIDE, Detector, Inputs
 from twoclicks_worker.vision.objects.records import LEAST_SCORE, Found
@@ -24,11 +24,13 @@ WINDOW = 2 * LONGEST
 SLACK = 1
 """In cells. Both windows answer for an object this near to their seam, lest each leave it to the other."""
 LEAST_PROPOSAL = 0.03
+THINNEST = 0.05
+"""In cells, of a box."""
 SAME_PROPOSAL, SAME_OBJECT, SAME_BOX = 0.7, 0.45, 0.8
 """Overlaps from which boxes count as one: before the second stage, in one class, and across classes."""
 VOTING_OVERLAP = 0.6
 AT_ONCE = 512
-"""Boxes, which bounds the memory of the second stage and of voting."""
+"""Boxes, which bounds the memory of the second stage."""
 
 
 @dataclass(frozen=True)
@@ -97,15 +99,20 @@ def _find_in_window(detector: Detector, tokens: NDArray[np.float16], detail: NDA
         views[1].boxes[:, [0, 2]] = tokens.shape[1] - views[1].boxes[:, [2, 0]]
     every = Boxes.join(views)
     best = every.distinct()
-    boxes, scores = [], []
-    for some in torch.arange(len(best.scores)).split(AT_ONCE):
-        part = best[some]
-        votes = (box_iou(part.boxes, every.boxes) > VOTING_OVERLAP) & (part.classes[:, None] == every.classes)
-        boxes.append(functional.normalize(votes * (every.scores / LEAST_SCORE) ** 3, 1) @ every.boxes)
-        # A second guess at an object's class stays in the list, but must not count as another object.
-        outdone = (box_iou(part.boxes, best.boxes) > SAME_BOX) & (part.scores[:, None] < best.scores)
-        scores.append(part.scores / (1 + outdone.any(1)))
-    return Boxes(torch.cat(boxes), torch.cat(scores), best.classes)
+    numbers, voters, _ = alike(best.boxes, every.boxes, VOTING_OVERLAP)
+    votes = every.scores[voters] ** 3 * (best.classes[numbers] == every.classes[voters])
+    boxes = _averages(every.boxes[voters], votes, numbers, len(best.boxes))
+    # A second guess at an object's class stays in the list, but must not count as another object.
+    numbers, rivals, _ = alike(boxes, boxes, SAME_BOX)
+    best.scores[numbers[rivals < numbers].unique()] /= 2
+    return Boxes(boxes, best.scores, best.classes)
+
+
+def _averages(values: Tensor, weights: Tensor, groups: Tensor, count: int) -> Tensor:
+    """(count, k) from (n, k), for groups that each have some weight."""
+    totals = weights.new_zeros(count).index_add_(0, groups, weights)
+    shares = (weights / totals[groups])[:, None]
+    return values.new_zeros(count, values.shape[1]).index_add_(0, groups, values * shares)
 
 
 def _find_in_view(detector: Detector, tokens: Tensor, detail: Tensor, sign: int) -> Boxes:
@@ -121,19 +128,20 @@ def _find_in_view(detector: Detector, tokens: Tensor, detail: Tensor, sign: int)
     proposals, frame = detector(inputs), tokens.new_tensor([0, 0, columns, rows])
     scores = proposals.logits[0].sigmoid() * inputs.inside.flatten()[proposals.cells]
     boxes = clip(proposals.boxes[0], frame)
-    likely = ((scores > LEAST_PROPOSAL) & (sides(boxes).amin(1) > 0.05)).nonzero()[:, 0]
+    likely = ((scores > LEAST_PROPOSAL) & (sides(boxes).amin(1) > THINNEST)).nonzero()[:, 0]
     if not len(likely):
         return Boxes(torch.zeros(0, 4), torch.zeros(0), torch.zeros(0, dtype=torch.long))
-    scores, boxes = scores[likely], boxes[likely]
-    classes = proposals.classes.flatten(0, 2)[proposals.cells[likely]].softmax(1)
-    parts = []
-    for kept in batched_nms(boxes, scores, classes.argmax(1), SAME_PROPOSAL).split(AT_ONCE):
-        overlaps = box_iou(boxes[kept], boxes)
-        votes = functional.normalize((overlaps > SAME_PROPOSAL) * (overlaps.square() * scores).square(), 1)
-        moved, logits, named = (part[0] for part in detector.reconsider(proposals, (votes @ boxes)[None]))
-        moved = clip(moved, frame)
-        fit = (scores[kept] * logits.sigmoid()).sqrt() * (sides(moved).amin(1) > 0.05)
-        chances = fit[:, None] * (votes @ classes + named.softmax(1)) / 2
-        numbers, chosen = (chances >= LEAST_SCORE).nonzero().T
-        parts.append(Boxes(moved[numbers].cpu(), chances[numbers, chosen].cpu(), chosen.cpu()))
-    return Boxes.join(parts)
+    scores, boxes = scores[likely].cpu(), boxes[likely].cpu()
+    classes = proposals.classes.flatten(0, 2)[proposals.cells[likely]].softmax(1).cpu()
+    kept = batched_nms(boxes, scores, classes.argmax(1), SAME_PROPOSAL)
+    numbers, voters, overlaps = alike(boxes[kept], boxes, SAME_PROPOSAL)
+    votes = overlaps**4 * scores[voters] ** 2
+    boxes, classes = (_averages(part[voters], votes, numbers, len(kept)) for part in (boxes, classes))
+
+    parts = [detector.reconsider(proposals, some[None].to(frame.device)) for some in boxes.split(AT_ONCE)]
+    boxes, logits, named = (torch.cat(part, 1)[0].cpu() for part in zip(*parts, strict=True))
+    boxes = clip(boxes, frame.cpu())
+    fits = (scores[kept] * logits.sigmoid()).sqrt() * (sides(boxes).amin(1) > THINNEST)
+    chances = fits[:, None] * (classes + named.softmax(1)) / 2
+    numbers, chosen = (chances >= LEAST_SCORE).nonzero().T
+    return Boxes(boxes[numbers], chances[numbers, chosen], chosen)
