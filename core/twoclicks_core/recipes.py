@@ -38,6 +38,8 @@ class Method:
     """What finds the outline in a box or, for the task edges, the outlines in an image with no labels."""
     rounds: int = 0
     """For the task edges: how many students in turn learn from images with no labels. 0 needs labels."""
+    sam_head: bool = False
+    """For separate objects: whether SAM outlines the best of them at each prediction."""
 
     @property
     def class_kinds(self) -> tuple[Kind, ...]:
@@ -87,7 +89,13 @@ _GRABCUT = Method(
     "grabcut", "Cuts each box's mask out by colour: a baseline.", ("boxes",), box_masks="grabcut"
 )
 _OBJECTS = Method("auto", "Learns from boxes and true masks.", ("boxes", "masks"))
-_MASKED_OBJECTS = _by_name(_OBJECTS, _FULL_MASKS, _SAM_BOXES, _FILLED_BOXES, _GRABCUT)
+_SAM_HEAD = Method(
+    "sam-head",
+    "Learns as auto does, and has SAM 2.1 outline what it finds. Several times slower to predict.",
+    ("boxes", "masks"),
+    sam_head=True,
+)
+_MASKED_OBJECTS = _by_name(_OBJECTS, _SAM_HEAD, _FULL_MASKS, _SAM_BOXES, _FILLED_BOXES, _GRABCUT)
 METHODS = {
     "semantic": _by_name(
         Method("auto", "Learns from every kind of label at hand.", CLASS_KINDS, "spread"),

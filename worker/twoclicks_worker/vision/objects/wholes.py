@@ -1,7 +1,7 @@
-"""Which true object each true part belongs to."""
+"""Which object each part belongs to."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +17,7 @@ from twoclicks_worker.vision.objects.overlaps import (
     union_of,
 )
 from twoclicks_worker.vision.objects.records import TrueObject
+from twoclicks_worker.vision.objects.repeats import split_repeats
 
 REACH = 0.5
 """How far a group of parts looks for more, as a share of its longer side."""
@@ -56,7 +57,7 @@ def add_unions(objects: Sequence[TrueObject], owners: Mapping[int, int]) -> list
             orphans[owners[one.index]].append(place)
     joined = list(objects)
     for index, places in orphans.items():
-        for group in near_groups([objects[place].box for place in places]):
+        for group in _objects_among([objects[place] for place in places]):
             parts = {places[member]: objects[places[member]] for member in group}
             for place, part in parts.items():
                 joined[place] = replace(part, parent=len(joined))
@@ -65,6 +66,13 @@ def add_unions(objects: Sequence[TrueObject], owners: Mapping[int, int]) -> list
             mask = union_of(masks) if len(masks) == len(parts) else None
             joined.append(TrueObject(index, box, mask, ignored=all(part.ignored for part in parts.values())))
     return joined
+
+
+def _objects_among(parts: Sequence[TrueObject]) -> Iterator[list[int]]:
+    for near in near_groups([part.box for part in parts]):
+        boxes, classes = box_array(parts[place].box for place in near), [parts[place].index for place in near]
+        for members in split_repeats(boxes, classes):
+            yield [near[member] for member in members]
 
 
 def near_groups(boxes: Sequence[Rectangle]) -> list[list[int]]:
