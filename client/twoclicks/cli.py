@@ -89,23 +89,24 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument("--seed", type=_whole_number, default=0, metavar="N", help="default: %(default)s")
     train.add_argument("--detector", metavar="D", help="for boundaries: network (the default) or forest")
 
-    predict = add("predict", "predict", "Write a model's masks or boundaries for some images.")
+    predict = add("predict", "predict", "Write a model's masks, boundaries or objects for some images.")
     predict.add_argument("model", type=Path, metavar="MODEL", help="a file that train wrote")
     predict.add_argument("images", type=Path, metavar="IMAGES", help="an image, or a folder or zip of them")
     predict.add_argument(
         "--format",
-        choices=FORMS,
-        default="png",
-        help="default: %(default)s; polygons is for masks, and svg for boundaries",
+        choices=[*FORMS, "coco"],
+        help="default: png, or for objects coco, which is one results.json; svg is for boundaries",
     )
     predict.add_argument(
-        "--csv", action="store_true", help="also write areas.csv: each image's area and count by class"
+        "--csv",
+        action="store_true",
+        help="also write areas.csv, with each image's area and count by class, and for objects objects.csv",
     )
     predict.add_argument(
         "--threshold",
         type=float,
         metavar="T",
-        help="the least strength of a polyline (default: the model's own)",
+        help="the least score of an object, or strength of a polyline (default: the model's own)",
     )
     for command in masks, predict, convert:
         command.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder to write")
@@ -139,7 +140,10 @@ def build_parser() -> argparse.ArgumentParser:
     )
     for command in train, evaluate:
         command.add_argument(
-            "--task", default="semantic", metavar="T", help="semantic (the default), boundary or edges"
+            "--task",
+            default="semantic",
+            metavar="T",
+            help="semantic (the default), instance, detect, parts, boundary or edges",
         )
     return parser
 

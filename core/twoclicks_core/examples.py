@@ -4,10 +4,18 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from twoclicks_core.blobs import Blob
 from twoclicks_core.labels import KINDS, Kind, Labels, Rectangle
+
+
+class Verdict(NamedTuple):
+    """What a model says of an object that it found."""
+
+    score: float
+    parent: int | None
+    """For a part, where its object is in the same list."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class Example:
     """The box that a data set gives beside a mask, by the mask's index. Only writers read it."""
     lost_void: bool = False
     """Whether its masks came from a file with void pixels, which they cannot hold."""
+    verdicts: Sequence[Verdict] = ()
+    """If a model made its boxes or its masks, one for each. Only writers read them."""
 
     @property
     def is_labelled(self) -> bool:

@@ -15,7 +15,7 @@ NOT_A_MODEL = (
 )
 NO_ONNX = (
     "Only a model of the task semantic can be exported as ONNX. "
-    "To use a model of boundaries elsewhere, download it and run `twoclicks predict`."
+    "To use a model of boundaries or objects elsewhere, download it and run `twoclicks predict`."
 )
 
 
@@ -27,20 +27,29 @@ class _Classes(BaseModel):
     classes: dict[int, str] = {}
 
 
-class _Header(_Classes):
+class ModelHeader(_Classes):
+    """A boundary model keeps its classes under `semantic`."""
+
+    task: str = ""
+    parents: dict[int, int] = {}
     semantic: _Classes | None = None
     threshold: float = Field(default=0, ge=0, le=1)
 
+    @property
+    def names(self) -> list[str]:
+        return list((self.semantic or self).classes.values())
 
-def check_model_file(path: Path) -> None:
+
+def check_model_file(path: Path) -> ModelHeader:
     """Raises InputError unless it starts as a model of this version does."""
     try:
         with safe_open(path, "numpy") as file:
             text = (file.metadata() or {}).get("twoclicks", "")
         if _Versioned.model_validate_json(text).format > FORMAT:
             raise InputError("The model is from a newer version of twoclicks. Upgrade this server.")
-        header = _Header.model_validate_json(text)
+        header = ModelHeader.model_validate_json(text)
     except SafetensorError, ValidationError:
         raise InputError(NOT_A_MODEL) from None
-    if len((header.semantic or header).classes) > MAX_CLASSES:
+    if len(header.names) > MAX_CLASSES:
         raise InputError(f"The model has more than the {MAX_CLASSES} classes that a project can hold.")
+    return header

@@ -185,6 +185,11 @@ class Recipe:
     parents: Mapping[int, int] = field(default_factory=dict)
     """By the id of each class that is a part, that of the class that it is a part of."""
 
+    @property
+    def finds_boundaries(self) -> bool:
+        """Only such a model can learn from images that have no labels."""
+        return self.detector is not None
+
 
 def choose_recipe(
     task: str = "semantic",

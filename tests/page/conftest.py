@@ -158,11 +158,12 @@ def give_pseudo_labels(service):
 
 @pytest.fixture
 def give_model(service):
-    """Stores a boundary model with no weights, and gives its id. The test answers for its predictions."""
+    """Stores a model with no weights, and gives its id. The test answers for its predictions."""
 
     def give(project, task, **report):
-        recipe = {"task": task, "method": "auto", "preset": "fast", "dense_crf": False, "detector": "forest"}
-        classes = project["classes"] if task == "boundary" else []
+        recipe = {"task": task, "method": "auto", "preset": "fast", "dense_crf": False}
+        recipe["detector"] = "forest" if task in ("boundary", "edges") else None
+        classes = [] if task == "edges" else project["classes"]
         address = Settings(data=service.data).database_url
         with closing(Database(address)) as database, database.write() as session:
             job = tables.Job(project_id=project["id"], kind="training", state="done", options=recipe)

@@ -94,9 +94,14 @@ class FakeWorkers:
         if kwargs["format"] == "png":
             return {"png": base64.b64encode(photo(0, format="PNG")).decode()}
         mask = {"class_id": 1, "name": "cat", "area": 344}
-        # The reply of a boundary model, which holds all that a semantic one's does.
+        # It holds what the reply of any task does.
         lines = {"rle": ring(), "polylines": [[[6.5, 4.5], [29.5, 4.5]]], "confidence": 0.9}
-        return {"width": WIDTH, "height": HEIGHT, "threshold": 0.4, **lines, "masks": [mask | lines]}
+        one = mask | {"id": 1, "score": 0.9, "box": [6, 4, 30, 20], "parent_id": None, "rle": ring()}
+        found = {
+            "masks": [mask | lines],
+            "objects": [one | {"polygons": [{"outline": [[6, 4]], "holes": []}]}],
+        }
+        return {"width": WIDTH, "height": HEIGHT, "threshold": 0.4, **lines, **found}
 
     def notify(self, name, **kwargs):
         self.sent.append((name, kwargs))
@@ -217,7 +222,7 @@ class Site:
                 project_id=self.project_id,
                 job_id=job.id,
                 task=task,
-                detector=None if task == "semantic" else "forest",
+                detector="forest" if task in ("boundary", "edges") else None,
                 method="auto",
                 preset="fast",
                 blob_key="models/none",

@@ -33,7 +33,7 @@ def test_recipes_offer_just_what_can_be_chosen(site):
     methods, presets, detectors = (
         {entry["name"] for entry in recipes[key]} for key in ("methods", "presets", "detectors")
     )
-    assert [len(task["detectors"]) for task in recipes["tasks"]] == [0, 2, 2]
+    assert [len(task["detectors"]) for task in recipes["tasks"]] == [0, 2, 2, 0, 0, 0]
     for task in recipes["tasks"]:
         own = [method["name"] for method in recipes["methods"] if method["tasks"] == [task["name"]]]
         offered = product(own, task["presets"], {False, task["dense_crf"]}, [None, *task["detectors"]])

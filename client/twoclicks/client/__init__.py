@@ -12,6 +12,7 @@ from twoclicks.client.records import (
     Labels,
     Marks,
     Model,
+    ObjectPrediction,
     Prediction,
     Problem,
     Project,
@@ -19,7 +20,7 @@ from twoclicks.client.records import (
     PseudoLabels,
     Upload,
 )
-from twoclicks.client.result_records import PolygonPrediction
+from twoclicks.client.result_records import ObjectPolygonPrediction, PolygonPrediction
 from twoclicks_core.labels import Boundaries, Box, Click, DoneRegion, Prompt, Scribble, TrueMask
 from twoclicks_core.masks import Mask
 
@@ -44,6 +45,8 @@ __all__ = [
     "Marks",
     "Mask",
     "Model",
+    "ObjectPolygonPrediction",
+    "ObjectPrediction",
     "PolygonPrediction",
     "Prediction",
     "Problem",

@@ -24,6 +24,7 @@ from twoclicks.client.records import (
     LogLine,
     Marks,
     Model,
+    ObjectPrediction,
     Prediction,
     Problem,
     Project,
@@ -253,8 +254,8 @@ class Client(Datasets, Transfers, Results, Oversight):
 
     def predict(
         self, model_id: int, photo: FilePath | bytes, *, threshold: float | None = None
-    ) -> Prediction | BoundaryPrediction:
-        """The record is that of the model's task. `threshold` is only for boundaries."""
+    ) -> Prediction | BoundaryPrediction | ObjectPrediction:
+        """The record is that of the model's task. `threshold` is for objects and boundaries."""
         return _prediction(self._predict(f"models/{model_id:d}", photo, threshold=threshold))
 
     def predict_promoted(
@@ -264,7 +265,7 @@ class Client(Datasets, Transfers, Results, Oversight):
         task: str = "semantic",
         *,
         threshold: float | None = None,
-    ) -> Prediction | BoundaryPrediction:
+    ) -> Prediction | BoundaryPrediction | ObjectPrediction:
         return _prediction(self._predict(f"projects/{project_id:d}", photo, task=task, threshold=threshold))
 
     def predict_strength(
@@ -291,6 +292,8 @@ class Client(Datasets, Transfers, Results, Oversight):
         return self._predict(owner, photo, format="svg", threshold=threshold, class_id=class_id).text
 
 
-def _prediction(reply: httpx.Response) -> Prediction | BoundaryPrediction:
+def _prediction(reply: httpx.Response) -> Prediction | BoundaryPrediction | ObjectPrediction:
     fields = reply.json()
+    if "objects" in fields:
+        return ObjectPrediction(**fields)
     return Prediction(**fields) if fields["task"] == "semantic" else BoundaryPrediction(**fields)

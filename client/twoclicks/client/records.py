@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from twoclicks_core import labels
 from twoclicks_core.errors import InputError
-from twoclicks_core.masks import Mask, Rle
+from twoclicks_core.masks import Mask, Rle, paint_objects
 
 ImageState = Literal["unlabelled", "started", "done", "skipped", "accepted", "returned"]
 Polyline = list[tuple[float, float]]
@@ -134,7 +134,7 @@ class Model(BaseModel):
     preset: str
     dense_crf: bool
     detector: str | None
-    """None for the task semantic."""
+    """For the tasks boundary and edges, and else None."""
     classes: list[ModelClass]
     report: dict[str, Any]
     promoted: bool
@@ -197,6 +197,46 @@ class BoundaryPrediction(_Prediction):
     def to_array(self) -> NDArray[np.bool_]:
         """bool (height, width) of the upright image: the thin lines that reach the threshold."""
         return Mask.from_rle(self.rle).to_array()
+
+
+class ObjectRecord(BaseModel):
+    id: int
+    """From 1 for the image's best."""
+    class_id: int | None
+    """None for an object that is only the union of its parts."""
+    name: str
+    score: float
+    box: labels.Rectangle
+    area: float
+    """In pixels: of its mask, or for the task detect of its box."""
+    parent_id: int | None
+    """For a part, the `id` of its object, if that was found."""
+
+
+class PredictedObject(ObjectRecord):
+    rle: Rle | None
+    """None for the task detect."""
+
+    def to_mask(self) -> Mask:
+        if self.rle is None:
+            raise InputError("The task detect gives only boxes. For masks, train the task instance.")
+        return Mask.from_rle(self.rle)
+
+    def to_array(self) -> NDArray[np.bool_]:
+        """bool (height, width) of the upright image."""
+        return self.to_mask().to_array()
+
+
+class ObjectPrediction(_Prediction):
+    """Of an instance, detect or parts model."""
+
+    threshold: float
+    objects: list[PredictedObject]
+    """Those that reach the threshold, best first."""
+
+    def to_array(self) -> NDArray[np.int32]:
+        """int32 (height, width) of the upright image: the `id` of the smallest object on each pixel, or 0."""
+        return paint_objects([one.to_mask() for one in self.objects], (self.width, self.height))
 
 
 class Marks(BaseModel):

@@ -2,15 +2,18 @@
 
 from pydantic import BaseModel
 
-from twoclicks.client.records import ModelClass
+from twoclicks.client.records import ModelClass, ObjectRecord
 
 Ring = list[tuple[int, int]]
 """Points (x, y) along the edges of pixels. The first is not repeated."""
 
 
-class Polygon(BaseModel):
+class Piece(BaseModel):
     outline: Ring
     holes: list[Ring]
+
+
+class Polygon(Piece):
     area: int
     confidence: float
 
@@ -24,10 +27,22 @@ class ClassPolygons(BaseModel):
     polygons: list[Polygon]
 
 
-class PolygonPrediction(BaseModel):
+class ObjectPolygons(ObjectRecord):
+    polygons: list[Piece]
+
+
+class _Prediction(BaseModel):
     model_id: int
     width: int
     height: int
     classes: list[ModelClass]
+
+
+class ObjectPolygonPrediction(_Prediction):
+    threshold: float
+    objects: list[ObjectPolygons]
+
+
+class PolygonPrediction(_Prediction):
     masks: list[ClassPolygons]
     """One for each class that was found."""

@@ -10,23 +10,26 @@ import httpx
 
 from twoclicks.client.connection import Connection, FilePath, given, sendable
 from twoclicks.client.records import ImageState, Job
-from twoclicks.client.result_records import PolygonPrediction
+from twoclicks.client.result_records import ObjectPolygonPrediction, PolygonPrediction
 from twoclicks_core.errors import InputError
 from twoclicks_core.formats.folders import walk
 from twoclicks_core.images import SUFFIXES
-from twoclicks_core.reply_forms import Form
+from twoclicks_core.reply_forms import BatchFormat
 
 
 class Results(Connection):
-    """`photo` is an image file's path or content. `threshold` and `class_id` are only for boundaries."""
+    """`photo` is an image file's path or content. `threshold` is for objects and boundaries."""
 
-    def predict_polygons(self, model_id: int, photo: FilePath | bytes) -> PolygonPrediction:
-        """Each region that a semantic model finds, with its holes."""
-        return PolygonPrediction(**self._predict(f"models/{model_id:d}", photo, format="polygons").json())
+    def predict_polygons(
+        self, model_id: int, photo: FilePath | bytes, *, threshold: float | None = None
+    ) -> PolygonPrediction | ObjectPolygonPrediction:
+        """The outlines and holes of each class that a semantic model finds, or of each object."""
+        fields = self._predict(f"models/{model_id:d}", photo, format="polygons", threshold=threshold).json()
+        return (ObjectPolygonPrediction if "objects" in fields else PolygonPrediction)(**fields)
 
-    def predict_png(self, model_id: int, photo: FilePath | bytes) -> bytes:
-        """The file that `twoclicks predict` writes."""
-        return self._predict(f"models/{model_id:d}", photo, format="png").content
+    def predict_png(self, model_id: int, photo: FilePath | bytes, *, threshold: float | None = None) -> bytes:
+        """The file that `twoclicks predict --format png` writes."""
+        return self._predict(f"models/{model_id:d}", photo, format="png", threshold=threshold).content
 
     def predict_overlay(
         self,
@@ -43,18 +46,26 @@ class Results(Connection):
     def predict_project(
         self,
         model_id: int,
-        format: Form = "png",
+        format: BatchFormat | None = None,
         *,
         states: Sequence[ImageState] | None = None,
         splits: Sequence[str | None] | None = None,
         threshold: float | None = None,
     ) -> Job:
-        """Start a job that predicts the images of the model's project. See `wait_for_job` and `download`."""
+        """Start a job that predicts the images of the model's project. See `wait_for_job` and `download`.
+
+        The format is by default png, or coco for objects.
+        """
         body = {"format": format, "states": states, "splits": splits, "threshold": threshold}
         return Job(**self.request("POST", f"models/{model_id:d}/batches", json=body))
 
     def predict_files(
-        self, model_id: int, path: FilePath, format: Form = "png", *, threshold: float | None = None
+        self,
+        model_id: int,
+        path: FilePath,
+        format: BatchFormat | None = None,
+        *,
+        threshold: float | None = None,
     ) -> Job:
         """The same for a folder, a zip or one image, which the server does not keep."""
         path, query = Path(path), given(format=format, threshold=threshold)

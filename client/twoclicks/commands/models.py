@@ -1,5 +1,6 @@
 """`twoclicks train`"""
 
+from dataclasses import replace
 from pathlib import Path
 
 from twoclicks.commands.sources import report_skipped
@@ -30,10 +31,10 @@ def train(
         raise InputError(f"{out} is a folder. Give --out a file, such as {out / 'model.safetensors'}.")
     kinds = kinds_to_read(labels, recipe.method)
     with open_dataset(dataset) as root:
-        unlabelled = task != "semantic"
+        unlabelled = recipe.finds_boundaries
         data = read_dataset(root, kinds, split, hold_back=True, unlabelled=unlabelled, format=source_format)
         report_skipped(data, skip_bad)
-        progress = Bars()
+        recipe, progress = replace(recipe, parents=data.parents), Bars()
         encoders, checkpoint = open_encoders(progress), out.with_name(f"{out.name}.checkpoint")
         # Opened first, so that a place that cannot be written costs no training.
         with atomic_write(out) as file:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from twoclicks.commands.sources import check_apart
@@ -11,15 +12,21 @@ from twoclicks_core.formats.datasets import open_dataset
 from twoclicks_core.formats.folders import find_files
 from twoclicks_core.formats.sinks import FolderSink
 from twoclicks_core.images import SUFFIXES
-from twoclicks_core.reply_forms import Form, check_form
+from twoclicks_core.model_files import check_model_file
+from twoclicks_core.reply_forms import BatchFormat, batch_format
 from twoclicks_worker.pipeline import tasks
 from twoclicks_worker.pipeline.outputs import Wanted
-from twoclicks_worker.pipeline.predicting import Source, predict_all
-from twoclicks_worker.pipeline.prediction_files import with_pages
+from twoclicks_worker.pipeline.predicting import Source, predict_source
+from twoclicks_worker.pipeline.prediction_files import PREDICTING, with_pages, write_predictions
 
 
 def predict(
-    model: Path, images: Path, out: Path, format: Form, threshold: float | None, csv: bool = False
+    model: Path,
+    images: Path,
+    out: Path,
+    format: BatchFormat | None,
+    threshold: float | None,
+    csv: bool = False,
 ) -> None:
     with _open_images(images, out) as files:
         if not files:
@@ -28,12 +35,12 @@ def predict(
         progress = Bars()
         encoders = open_encoders(progress)
         loaded = tasks.load_model(model, encoders.networks.device)
-        check_form(loaded.info.task, format, threshold)
-        if threshold is not None and format == "png" and not csv:
+        format = batch_format(loaded.info.task, format, threshold)
+        if threshold is not None and format == "png" and not csv and not tasks.finds_objects(loaded):
             raise InputError("A PNG keeps every strength. Leave --threshold out, or choose another --format.")
-        tally = predict_all(
-            loaded, encoders, sources, Wanted(format, threshold), FolderSink(out), progress, table=csv
-        )
+        one = partial(predict_source, loaded, encoders, Wanted(format, threshold), table=csv)
+        made, header = progress.map(PREDICTING, one, sources), check_model_file(model)
+        tally = write_predictions(made, header, format, threshold, FolderSink(out), progress, table=csv)
     print(f"Wrote {tally.images} predictions to {out}.")
     if tally.skipped:
         raise InputError(f"{len(tally.skipped)} of the images could not be read; each is named above.")

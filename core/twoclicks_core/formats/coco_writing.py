@@ -19,7 +19,9 @@ class _Lists:
 def write(writing: Writing) -> None:
     splits: dict[str | None, _Lists] = {}
     count = 0
-    items = writing.items({"boxes", "masks", "splits", "unfinished", "flags", "parts"}, split_folders=True)
+    items = writing.items(
+        {"boxes", "masks", "splits", "unfinished", "flags", "parts", "scores"}, split_folders=True
+    )
     for image_id, item in enumerate(items, 1):
         if item.split not in splits:
             splits[item.split] = _Lists(writing.spool(), writing.spool())
@@ -32,6 +34,8 @@ def write(writing: Writing) -> None:
             )
         _append(splits[item.split].images, [entry])
         annotations = [_annotation(shape, count + n, image_id) for n, shape in enumerate(item.shapes, 1)]
+        for annotation, (score, parent) in zip(annotations, item.example.verdicts, strict=False):
+            annotation |= {"score": score} | ({} if parent is None else {"parent_id": count + parent + 1})
         _append(splits[item.split].annotations, annotations)
         count += len(annotations)
     categories = [_category(writing, class_id) for class_id in writing.classes]

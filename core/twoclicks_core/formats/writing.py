@@ -86,7 +86,7 @@ class Writing:
     def items(self, holds: Collection[str], *, split_folders: bool = False) -> Iterator[Item]:
         """The images, one at a time. What they have that the format does not hold is counted as lost.
 
-        `holds` has any of: boxes, masks, tags, scribbles, void, splits, unfinished, flags, parts.
+        `holds` has any of: boxes, masks, tags, scribbles, void, splits, unfinished, flags, parts, scores.
         With `split_folders` the writer gives each split a folder, so a stem does not start with that too.
         """
         class_ids, stems = list(self.classes), UniqueStems(self.sink.safe_name)
@@ -141,6 +141,8 @@ class Writing:
         if "flags" not in holds:
             flagged = sum(shape.crowd or shape.difficult for shape in shapes)
             self.lose("Objects that are crowds or difficult, which the format cannot say", flagged)
+        if "scores" not in holds:
+            self.lose("Objects whose scores are left out, as only COCO has them", len(item.example.verdicts))
         if item.split and "splits" not in holds:
             self.lose("Images whose split is left out, as the format has none")
         if (shapes or item.example.mask_map) and not item.complete and "unfinished" not in holds:

@@ -13,7 +13,7 @@ import { maskOf } from "./rle.js";
 /** @typedef {{class_id: number | null, points: [number, number][], radius: number, erase?: boolean}} Scribble */
 /** @typedef {{rle: import("./rle.js").Rle}} Drawing The boundaries that one person sees. */
 /** @typedef {{box: Rectangle, class_ids: number[] | null}} DoneRegion */
-/** @typedef {{class_id: number, box: Rectangle, score: number}} Suggestion A model's output, never saved. */
+/** @typedef {{class_id: number, box: Rectangle, score: number, detected?: boolean}} Suggestion A model's output, never saved. It is `detected` if a detector made it. */
 /** @typedef {Box | TrueMask | DoneRegion | Suggestion} Shape Anything that can be selected. */
 
 /**

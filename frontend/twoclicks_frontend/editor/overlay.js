@@ -5,8 +5,10 @@ import { messageOf } from "../lib/toast.js";
 import { area, iou, overlap } from "./geometry.js";
 import { boundsOf, isSuggestion } from "./labels.js";
 import { patiently, pause } from "./patience.js";
-import { covers, maskOf } from "./rle.js";
+import { polygonMask } from "./raster.js";
+import { covers, encodeRle, maskOf } from "./rle.js";
 
+/** @import { ObjectPrediction, Prediction } from "../lib/types.js" */
 /** @import { Labels, Suggestion } from "./labels.js" */
 /** @import { Rle } from "./rle.js" */
 /** @typedef {number | "pseudo" | null} Source A trained model's id, the image's pseudo-label, or null for the live model. */
@@ -17,17 +19,38 @@ export const sourceNamed = (name) => (name === "pseudo" ? name : Number(name) ||
 const SAME_OBJECT_IOU = 0.5;
 const NESTED_SHARE = 0.8;
 const UNREADY_POLL_MS = 4000;
+const DETECTING_POLL_MS = 400;
 
 /**
  * Whether a label settles a suggestion: it is the same object, or of its class and either lies inside the other,
- * as when the model sees an object's hidden half apart, or a row of objects as one.
+ * as when the live model sees an object's hidden half apart, or a row of objects as one. A detector does neither.
  * @param {import("./labels.js").Box | import("./labels.js").TrueMask} object
  * @param {Omit<Suggestion, "score">} suggestion
  */
-function answers(object, { box, class_id }) {
+function answers(object, { box, class_id, detected }) {
   const other = boundsOf(object);
   const nested = overlap(box, other) > NESTED_SHARE * Math.min(area(box), area(other));
-  return iou(box, other) > SAME_OBJECT_IOU || (nested && object.class_id === class_id);
+  return iou(box, other) > SAME_OBJECT_IOU || (nested && !detected && object.class_id === class_id);
+}
+
+/** @param {ObjectPrediction} prediction Gives a mask for each object that has a class, the smallest last. */
+function objectMasks({ objects, ...image }) {
+  /** @param {number[]} box */
+  const filled = ([x0, y0, x1, y1]) =>
+    encodeRle(
+      polygonMask(
+        [
+          [x0, y0],
+          [x1, y0],
+          [x1, y1],
+          [x0, y1],
+        ],
+        image,
+      ),
+    );
+  return objects
+    .toSorted((a, b) => b.area - a.area)
+    .flatMap(({ class_id, rle, box }) => (class_id === null ? [] : { class_id, rle: rle ?? filled(box) }));
 }
 
 export class Overlay {
@@ -44,6 +67,8 @@ export class Overlay {
   /** @type {"updating" | "current" | "unready" | "problem"} */
   state = "updating";
   note = "";
+  /** @type {{id: number, looking: boolean} | null} The trained model that suggests boxes. */
+  detector = null;
   /** @type {{easiness: number, stale: boolean} | null} Set while the masks are a pseudo-label. */
   pseudo = null;
   /** @type {Labels | null} The version that first held the pseudo-label's masks. */
@@ -100,8 +125,8 @@ export class Overlay {
     const objects = [...labels.boxes, ...labels.masks];
     const dismissed = [...this.dismissed, ...this.turnedDown];
     return this.proposed.filter(
-      ({ box, class_id }) =>
-        !objects.some((object) => answers(object, { box, class_id })) &&
+      ({ box, class_id, detected }) =>
+        !objects.some((object) => answers(object, { box, class_id, detected })) &&
         !dismissed.some((other) => other.class_id === class_id && iou(box, other.box) > SAME_OBJECT_IOU) &&
         !labels.done_regions.some((region) => overlap(box, region.box) > area(box) / 2),
     );
@@ -110,7 +135,7 @@ export class Overlay {
   /** @param {import("./geometry.js").Point} point Gives the class predicted there, if any. */
   classAt({ x, y }) {
     const { width, height } = this.#sheet.image;
-    return this.masks.find(({ rle }) =>
+    return this.masks.findLast(({ rle }) =>
       covers(maskOf(rle), { x: (x * rle.size[1]) / width, y: (y * rle.size[0]) / height }),
     )?.class_id;
   }
@@ -158,9 +183,9 @@ export class Overlay {
    * @param {AbortSignal} signal
    */
   async #predict(modelId, signal) {
-    this.masks = (
-      await this.#get(`/api/models/${modelId}/predictions/${this.#sheet.image.id}`, signal)
-    ).masks;
+    /** @type {Prediction | ObjectPrediction} */
+    const prediction = await this.#get(`/api/models/${modelId}/predictions/${this.#sheet.image.id}`, signal);
+    this.masks = "objects" in prediction ? objectMasks(prediction) : prediction.masks;
     this.#report("current");
   }
 
@@ -170,14 +195,16 @@ export class Overlay {
       const live = await this.#get(`/api/images/${this.#sheet.image.id}/live`, signal);
       this.masks = live.masks;
       this.unsure = live.unsure;
-      this.proposed = live.suggestions.map((/** @type {Suggestion} */ one) => this.#steady(one));
+      this.detector = live.detector_id ? { id: live.detector_id, looking: live.detecting } : null;
+      if (!live.detecting)
+        this.proposed = live.suggestions.map((/** @type {Suggestion} */ one) => this.#steady(one));
       this.dismissed = [
         ...new Map([...this.dismissed, ...live.dismissed].map((one) => [`${one.box}`, one])).values(),
       ];
       this.#report(live.ready ? (live.fresh ? "current" : "updating") : "unready", live.hint ?? "");
-      if (live.ready && live.fresh) return;
+      if (live.ready && live.fresh && !live.detecting) return;
       // The server holds a request until the model has caught up, so asking again at once costs little.
-      await pause(live.fresh ? UNREADY_POLL_MS : 100, signal);
+      await pause(live.fresh ? (live.detecting ? DETECTING_POLL_MS : UNREADY_POLL_MS) : 100, signal);
     }
   }
 

@@ -5,11 +5,18 @@
 /** @param {{task: string}} model Gives whether it predicts lines, where others predict masks. */
 export const findsBoundaries = ({ task }) => task === "boundary" || task === "edges";
 
+/** @param {{task: string}} model Gives whether it predicts a list of separate objects. */
+export const findsObjects = ({ task }) => ["instance", "detect", "parts"].includes(task);
+
+/** @param {{task: string}} model Gives what it draws over an image, in a word. */
+export const outputName = (model) =>
+  findsBoundaries(model) ? "lines" : findsObjects(model) ? "objects" : "masks";
+
 /** @param {Recipe} recipe Such as "edges, fast, auto, forest". */
 export const recipeText = ({ task, preset, method, detector, dense_crf }) =>
   [task, preset, method, detector, dense_crf && "DenseCRF"].filter(Boolean).join(", ");
 
-/** The range of a slider that cuts a boundary model's strengths. */
+/** The range of a slider that cuts the strengths of boundaries, or the scores of objects. */
 export const THRESHOLDS = { min: 0.01, max: 0.99, step: 0.01 };
 
 /** @param {Model} model */

@@ -179,6 +179,8 @@
 /** @typedef {{text: string, blocking: boolean}} Problem Why the labels cannot teach a method, and what to add. */
 /** @typedef {{size: [number, number], counts: string}} Rle COCO's compressed RLE. The size is [height, width]. */
 /** @typedef {{width: number, height: number, masks: {class_id: number, name: string, area: number, confidence?: number, rle: Rle}[], rle?: Rle}} Prediction A boundary model's masks are lines, and `rle` has those of all classes. */
+/** @typedef {{id: number, class_id: number | null, name: string, score: number, box: [number, number, number, number], area: number, parent_id: number | null, rle: Rle | null}} FoundObject A union of parts has no class, and the task detect no masks. */
+/** @typedef {{width: number, height: number, threshold: number, objects: FoundObject[]}} ObjectPrediction */
 /** @typedef {{name: string, description: string}} Choice */
 /** @typedef {Choice & {presets: string[], detectors: string[], dense_crf: boolean}} Task */
 /** @typedef {Choice & {tasks: string[], kinds: string[]}} Method */

@@ -18,6 +18,7 @@ from twoclicks_core.labels import Prompt, Rectangle, clip_box, naming
 from twoclicks_core.masks import Rle
 from twoclicks_core.tables import Dismissal, Image, LabelClass, Project
 from twoclicks_server.deps import DatabaseDep, MemberImage, WorkersDep
+from twoclicks_server.routes.models import chosen_detector
 from twoclicks_server.schemas import Id, Input, Output
 
 router = APIRouter(prefix="/images/{image_id}", tags=["assistance"])
@@ -52,6 +53,7 @@ class Suggestion(Output):
     class_id: int
     box: Rectangle
     score: float
+    detected: bool = Field(default=False, description="By the trained detector, and not by the live model.")
 
 
 class Live(Output):
@@ -64,6 +66,8 @@ class Live(Output):
     unsure: Rle | None = None
     suggestions: list[Suggestion] = Field(default=[])
     dismissed: list[ClassBox]
+    detector_id: int | None = Field(description="The trained model of objects that suggests boxes.")
+    detecting: bool = Field(default=False, description="It is still looking: ask again for the suggestions.")
 
 
 @router.post("/masks")
@@ -88,10 +92,7 @@ async def get_live(image: MemberImage, database: DatabaseDep, workers: WorkersDe
         if fresh or time.monotonic() >= deadline:
             break
         await sleep(_POLL_SECONDS)
-    ready = project.live_key is not None
-    belief = await run_in_threadpool(_call, workers, "live", image_id=image.id) if ready else {}
-    dismissed = await run_in_threadpool(_read_dismissed, database, image)
-    return Live(ready=ready, fresh=fresh, hint=project.live_hint, dismissed=dismissed, **belief)
+    return await run_in_threadpool(_live, database, workers, project, image, fresh)
 
 
 @router.post("/dismissed", status_code=204)
@@ -103,6 +104,17 @@ def dismiss_suggestion(image: MemberImage, body: ClassBox, database: DatabaseDep
         if row is None or row.project_id != image.project_id:
             raise InputError(f"The project has no class {body.class_id}. Use the id of one of its classes.")
         session.add(Dismissal(image_id=image.id, class_id=row.id, box=list(box)))
+
+
+def _live(database: Database, workers: Workers, project: Project, image: Image, fresh: bool) -> Live:
+    with database.read() as session:
+        detector_id = chosen_detector(session, project.id)
+    ready = project.live_key is not None
+    belief = (
+        _call(workers, "live", image_id=image.id, detector_id=detector_id) if ready or detector_id else {}
+    )
+    hint, dismissed = project.live_hint, _read_dismissed(database, image)
+    return Live(ready=ready, fresh=fresh, hint=hint, dismissed=dismissed, detector_id=detector_id, **belief)
 
 
 def _call(workers: Workers, name: str, **arguments: Any) -> dict[str, Any]:

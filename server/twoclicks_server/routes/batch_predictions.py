@@ -11,7 +11,7 @@ from starlette.datastructures import UploadFile
 from twoclicks_core.batch_uploads import BatchUpload
 from twoclicks_core.errors import InputError
 from twoclicks_core.intake import clean_name
-from twoclicks_core.reply_forms import Form, check_form
+from twoclicks_core.reply_forms import BatchFormat, batch_format
 from twoclicks_core.selection import chosen_images
 from twoclicks_core.tables import Image, Model
 from twoclicks_server.deps import (
@@ -26,16 +26,19 @@ from twoclicks_server.deps import (
 from twoclicks_server.forms import files_after, takes_files
 from twoclicks_server.image_records import Selection
 from twoclicks_server.routes.jobs import JobOut, queue_job
+from twoclicks_server.routes.predictions import THRESHOLD
 from twoclicks_server.schemas import Input
 
 router = APIRouter(tags=["prediction"])
 
 
 class BatchForm(Input):
-    format: Form = Field(default="png", description="Of each image's file, as for one prediction.")
-    threshold: float | None = Field(
-        default=None, description="The least strength of a boundary. By default, the model's own."
+    format: BatchFormat | None = Field(
+        default=None,
+        description="Of each image's file, as for one prediction, and by default png. "
+        "For objects the default is coco: one results.json for all images.",
     )
+    threshold: float | None = Field(default=None, description=THRESHOLD)
 
 
 class Batch(BatchForm, Selection):
@@ -53,8 +56,8 @@ ReviewerModel = Annotated[Model, Depends(_reviewer_model)]
 
 @router.post("/models/{model_id}/batches", status_code=202)
 def predict_project(model: ReviewerModel, body: Batch, database: DatabaseDep, workers: WorkersDep) -> JobOut:
-    """The job's file is a zip, with the prediction of each of the project's images and areas.csv."""
-    check_form(model.task, body.format, body.threshold)
+    """The job's file is a zip, with the prediction of each of the project's images, and CSV files."""
+    body.format = batch_format(model.task, body.format, body.threshold)
     chosen = select(Image.id).where(chosen_images(model.project_id, body.states, body.splits))
     with database.read() as session:
         if session.scalar(chosen.limit(1)) is None:
@@ -73,7 +76,7 @@ def predict_files(
     workers: WorkersDep,
 ) -> JobOut:
     """The same for one zip, or for up to 1,000 images named with their folders. They are not kept."""
-    check_form(model.task, form.format, form.threshold)
+    form.format = batch_format(model.task, form.format, form.threshold)
     names = [clean_name(file.filename or "") for file in files]
     if len(names) > 1 and (packed := [name for name in names if name.lower().endswith(".zip")]):
         raise InputError(f"{packed[0]} came with other files. Send one zip, or images alone.")

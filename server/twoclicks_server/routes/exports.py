@@ -34,7 +34,7 @@ class FormatOut(Output):
 class Export(Selection):
     format: WrittenFormat
     source: Literal["labels", "pseudo_labels", "predictions"] = "labels"
-    model_id: Id | None = Field(default=None, description="For predictions: a semantic model of the project.")
+    model_id: Id | None = Field(default=None, description="For predictions: a model of masks or objects.")
     refresh: bool = Field(
         default=False, description="For pseudo-labels: make them anew first. Needs an admin."
     )
@@ -77,7 +77,7 @@ def check_export(database: Database, project_id: int, export: Export, user: Call
             model = session.get(Model, export.model_id)
             if model is None or model.project_id != project_id:
                 raise InputError(f"The project has no model {export.model_id}. Take an id from its models.")
-            if model.task != "semantic":
+            if choose_recipe(model.task).finds_boundaries:
                 raise InputError(
                     f"Model {model.id} gives boundaries, which no data set holds. Predict a batch with it."
                 )

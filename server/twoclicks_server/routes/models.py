@@ -8,6 +8,7 @@ from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from twoclicks_core.recipes import OBJECT_TASKS
 from twoclicks_core.tables import Model, Promotion
 from twoclicks_server.deps import AdminModel, AdminProject, DatabaseDep, MemberModel, MemberProject
 from twoclicks_server.schemas import Input, Output
@@ -18,7 +19,7 @@ router = APIRouter(tags=["models"])
 class ModelClass(Output):
     id: int
     name: str
-    index: int = Field(description="The class's value in a PNG. Background is 0.")
+    index: int = Field(description="The class's value in a semantic PNG, and its id in results.json.")
 
 
 class ModelOut(Output):
@@ -29,7 +30,7 @@ class ModelOut(Output):
     method: str
     preset: str
     dense_crf: bool
-    detector: str | None = Field(description="Null for the task semantic.")
+    detector: str | None = Field(description="For the tasks boundary and edges, and else null.")
     classes: list[ModelClass]
     report: dict[str, Any] = Field(description="Curves, and scores that say what they were measured against.")
     promoted: bool
@@ -80,6 +81,16 @@ def latest_promotions(session: Session, project_id: int, task: str) -> list[Prom
     """The one in force and the one before it, as far as they exist."""
     query = select(Promotion).where(Promotion.project_id == project_id, Promotion.task == task)
     return list(session.scalars(query.order_by(Promotion.id.desc()).limit(2)))
+
+
+def chosen_detector(session: Session, project_id: int) -> int | None:
+    """The id of the project's model of objects that was promoted last, or else of its newest."""
+    promoted = select(Promotion.model_id).where(
+        Promotion.project_id == project_id, Promotion.task.in_(OBJECT_TASKS)
+    )
+    newest = select(func.max(Model.id)).where(Model.project_id == project_id, Model.task.in_(OBJECT_TASKS))
+    last = promoted.order_by(Promotion.id.desc()).limit(1)
+    return session.scalar(last) or session.scalar(newest)
 
 
 def model_classes(model: Model) -> list[ModelClass]:

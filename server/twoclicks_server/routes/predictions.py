@@ -4,7 +4,7 @@ import base64
 import uuid
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from pydantic import Field
@@ -23,21 +23,18 @@ from twoclicks_core.workers import alive_names
 from twoclicks_server.deps import BlobsDep, DatabaseDep, MemberImage, MemberModel, MemberProject, WorkersDep
 from twoclicks_server.forms import TAKES_FILE, file_after
 from twoclicks_server.overload import Place, place_after
-from twoclicks_server.routes.models import ModelClass, latest_promotions, model_classes
+from twoclicks_server.prediction_records import Prediction, prediction_record
+from twoclicks_server.routes.models import latest_promotions, model_classes
 from twoclicks_server.schemas import Output
 
 router = APIRouter(tags=["prediction"])
 
 TIMEOUT_SECONDS = 120
+THRESHOLD = "The least score of an object, or strength of a boundary. By default, the model's own."
 
 # An SVG that is opened by itself is a document of this origin, and may hold the names of classes.
 _NO_SCRIPT = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; sandbox"}
 _PICTURES = {"png": "image/png", "overlay": "image/jpeg"}
-
-Polylines = Annotated[list[list[tuple[float, float]]], Field(description="Each is a list of [x, y].")]
-Confidence = Annotated[
-    float, Field(description="From 0 to 1: the mean probability of its pixels, or strength of its lines.")
-]
 
 
 @dataclass
@@ -45,13 +42,14 @@ class Wanted:
     format: Annotated[
         Form,
         Query(
-            description="json has COCO RLE. A PNG holds each pixel's class index, or the strength of its "
-            "boundary. An overlay is a JPEG to look at. polygons is for masks, and svg for boundaries."
+            description="json has COCO RLE. A PNG holds each pixel's class index, the id of its object, "
+            "or the strength of its boundary. An overlay is a JPEG to look at. polygons is for masks, and "
+            "svg for boundaries."
         ),
     ] = "json"
     threshold: Annotated[
         float | None,
-        Query(gt=0, le=1, description="The least strength of a boundary. By default, the model's own."),
+        Query(gt=0, le=1, description=THRESHOLD),
     ] = None
     class_id: Annotated[int | None, Query(description="For a picture: this class's boundaries alone.")] = None
 
@@ -85,65 +83,6 @@ def _turn_after(guard: Any) -> Any:
 
 ModelTurn = Annotated[Turn, _turn_after(MemberModel)]
 ProjectTurn = Annotated[Turn, _turn_after(MemberProject)]
-
-
-class _Found(Output):
-    class_id: int
-    name: str
-    area: int
-    confidence: Confidence
-
-
-class PredictedMask(_Found):
-    rle: Rle
-
-
-class Polygon(Output):
-    """Points are [x, y] along the edges of pixels, and the first is not repeated."""
-
-    outline: list[tuple[int, int]]
-    holes: list[list[tuple[int, int]]]
-    area: int
-    confidence: Confidence
-
-
-class ClassPolygons(_Found):
-    polygons: list[Polygon]
-
-
-class ClassBoundary(PredictedMask):
-    polylines: Polylines
-
-
-class _Prediction(Output):
-    model_id: int
-    width: int
-    height: int
-    classes: list[ModelClass]
-
-
-class MaskPrediction(_Prediction):
-    task: Literal["semantic"]
-    masks: list[PredictedMask]
-
-
-class PolygonPrediction(_Prediction):
-    task: Literal["semantic"]
-    masks: list[ClassPolygons]
-
-
-class BoundaryPrediction(_Prediction):
-    """Its own `rle` and `polylines` are the boundary of all classes together."""
-
-    task: Literal["boundary", "edges"]
-    threshold: float
-    confidence: Confidence
-    rle: Rle
-    polylines: Polylines
-    masks: list[ClassBoundary] = Field(description="The boundary of each class that was found.")
-
-
-Prediction = MaskPrediction | PolygonPrediction | BoundaryPrediction
 
 
 class Marks(Output):
@@ -212,21 +151,25 @@ def get_marks(model: MemberModel, image: MemberImage, turn: ModelTurn) -> Marks:
     """The three-valued pseudo-label that the model's method makes of the image's current labels."""
     if image.project_id != model.project_id:
         raise InputError("The image belongs to another project than the model. Choose one of its own.")
-    if model.task == "semantic":
+    if not _finds_boundaries(model):
         raise InputError(
-            f"Model {model.id} is semantic, and only boundaries are taught by marks. "
+            f"The task of model {model.id} is {model.task}, and only boundaries are taught by marks. "
             "Choose a boundary or edges model, or read the image's pseudo-label."
         )
     return Marks.model_validate(turn.call("marks", model_id=model.id, image_id=image.id))
+
+
+def _finds_boundaries(model: Model) -> bool:
+    return choose_recipe(model.task).finds_boundaries
 
 
 def _check_wanted(model: Model, wanted: Wanted) -> None:
     check_form(model.task, wanted.format, wanted.threshold)
     if wanted.class_id is None:
         return
-    if model.task == "semantic":
+    if not _finds_boundaries(model):
         raise InputError(
-            f"class_id is for boundaries, and model {model.id} is semantic. "
+            f"class_id is for boundaries, and the task of model {model.id} is {model.task}. "
             "Leave it out, or use a boundary or edges model."
         )
     if all(row["id"] != wanted.class_id for row in model.classes):
@@ -259,6 +202,4 @@ def _predict(turn: Turn, model: Model, wanted: Wanted, **source: int | str) -> P
     if wanted.format == "svg":
         return Response(reply["svg"], media_type="image/svg+xml", headers=headers | _NO_SCRIPT)
     fields = reply | {"model_id": model.id, "task": model.task, "classes": model_classes(model)}
-    if wanted.format == "polygons":
-        return PolygonPrediction.model_validate(fields)
-    return (MaskPrediction if model.task == "semantic" else BoundaryPrediction).model_validate(fields)
+    return prediction_record(model.task, wanted.format).model_validate(fields)

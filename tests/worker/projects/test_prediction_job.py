@@ -1,10 +1,8 @@
 """Each form of a prediction, from the job, a call and the command. The model sees red and blue."""
 
 import base64
-import csv
 import json
-import zipfile
-from io import BytesIO, StringIO
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -15,20 +13,18 @@ from sqlalchemy import update
 
 from tests.support.commands import run
 from tests.support.orientations import stored_turned
-from twoclicks_core import job_parts, jobs, tables
-from twoclicks_core.batch_uploads import BatchUpload
+from tests.worker.projects.prediction_support import pixels, run_job, table, upload, zipped
+from twoclicks_core import job_parts, tables
 from twoclicks_core.blobs import image_key
 from twoclicks_core.errors import InputError
 from twoclicks_core.reply_forms import FORMS
 from twoclicks_worker import sharing
-from twoclicks_worker.context import RunningJob
 from twoclicks_worker.job_process import perform
 from twoclicks_worker.pipeline.boundaries.outputs import LineOutput
 from twoclicks_worker.pipeline.model import Model, ModelInfo
 from twoclicks_worker.pipeline.outputs import Wanted
 from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.projects import answers
-from twoclicks_worker.projects.prediction_job import run_predictions
 from twoclicks_worker.vision.boundaries.fusion import Lines
 from twoclicks_worker.vision.geometry import Scale
 from twoclicks_worker.vision.head import Head
@@ -47,21 +43,6 @@ SURENESS = np.tile(np.uint8([255, 153]).repeat(45), (60, 1))
 def encoded(format="PNG", **options):
     PICTURE.save(file := BytesIO(), format, **options)
     return file.getvalue()
-
-
-def zipped(files):
-    with zipfile.ZipFile(file := BytesIO(), "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return file.getvalue()
-
-
-def pixels(content):
-    return np.asarray(Image.open(BytesIO(content)), int)
-
-
-def table(content):
-    return list(csv.DictReader(StringIO(content.decode("utf-8-sig"), "")))
 
 
 @pytest.fixture(autouse=True)
@@ -84,26 +65,6 @@ def model(context, monkeypatch):
         session.add(tables.Model(project_id=1, job_id=1, classes=classes, report={}, **names))
         session.get_one(tables.LabelClass, 3).color = "#00ff00"
     return context.blobs.file("model")
-
-
-def run_job(context, format="png", **options):
-    """Its result, and the files in its zip."""
-    options = {"model_id": 1, "format": format, "threshold": None, "states": None, "splits": None} | options
-    with context.database.write() as session:
-        session.add(job := tables.Job(project_id=1, kind="predictions", options=options))
-        session.flush()
-        attempt = jobs.claim(session, job.id)
-    run_predictions(context, RunningJob(context.database, attempt))
-    with context.database.read() as session:
-        result = session.get_one(tables.Job, job.id).result
-    with zipfile.ZipFile(context.blobs.file(result["file"]["key"])) as archive:
-        return result, {name: archive.read(name) for name in archive.namelist()}
-
-
-def upload(context, files):
-    staged = BatchUpload.create(context.blobs, 1)
-    staged.add("photos.zip", BytesIO(zipped(files)))
-    return staged
 
 
 def call(context, format, content=None):

@@ -7,7 +7,7 @@ import pytest
 from tests.support import wait_for
 from twoclicks_core.errors import UnavailableError
 from twoclicks_worker.pipeline.model import Model
-from twoclicks_worker.projects import answers
+from twoclicks_worker.projects import loaded_models
 from twoclicks_worker.projects.toolkit import Toolkit
 from twoclicks_worker.vision.networks import EVERYDAY, Networks
 
@@ -37,9 +37,9 @@ def test_a_large_network_is_fetched_only_once_a_model_needs_it(context, monkeypa
 )
 def test_large_models_make_room_for_each_other(tmp_path, monkeypatch, megabytes, tuned, loads):
     loaded, model = [], Model(None, None, {"block": None} if tuned else {})
-    monkeypatch.setattr(answers, "load_model", lambda path, device: loaded.append(path.name) or model)
+    monkeypatch.setattr(loaded_models, "load_model", lambda path, device: loaded.append(path.name) or model)
     for name in "ababca":
         with (tmp_path / name).open("wb") as file:
             file.truncate(megabytes * 10**6)
-        answers._load_model(tmp_path / name, "cpu")
+        loaded_models._load_model(tmp_path / name, "cpu")
     assert "".join(loaded) == loads

@@ -26,6 +26,8 @@ class Suggestion:
     box: Rectangle
     """In pixels of the image."""
     score: float
+    detected: bool = False
+    """Whether a detector found it. The live model takes objects that touch for one."""
 
 
 @dataclass(frozen=True)

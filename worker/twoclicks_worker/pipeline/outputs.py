@@ -12,7 +12,7 @@ from twoclicks_core.formats.index_png import encode_indices
 from twoclicks_core.formats.polygons import trace
 from twoclicks_core.masks import Mask, split_indices
 from twoclicks_core.names import default_color
-from twoclicks_core.reply_forms import Form
+from twoclicks_core.reply_forms import BatchFormat
 from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.vision.geometry import Size, resize_indices
 from twoclicks_worker.vision.measuring import confidence, count_regions, split_regions
@@ -29,9 +29,9 @@ SPECK = 16
 
 @dataclass(frozen=True)
 class Wanted:
-    format: Form
+    format: BatchFormat
     threshold: float | None = None
-    """For boundaries. None stands for the model's own."""
+    """For boundaries and objects. None stands for the model's own."""
     class_id: int | None = None
     """For boundaries: this class's alone."""
     colors: Mapping[int, str] = field(default_factory=dict)
@@ -65,6 +65,10 @@ class Output(ABC):
     def files(self) -> Iterator[tuple[str, Content]]:
         """What is written for a photo among many: the folder of each file, ending in "/" unless empty."""
         yield "", self.content()
+
+    def listing(self) -> dict[str, Any] | None:
+        """What the files that list the objects of many photos need to know of this one's."""
+        return None
 
     def _colors(self) -> list[Rgb]:
         """Of the indices 1 to n."""

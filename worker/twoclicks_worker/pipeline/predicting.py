@@ -1,17 +1,15 @@
-"""Predicts one photo, or many into a folder or zip, whatever the model's task."""
+"""Predicts a photo, alone or as one of many, whatever the model's task."""
 
 import json
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from twoclicks_core.blobs import Blob
 from twoclicks_core.errors import InputError
-from twoclicks_core.formats.sinks import Sink
 from twoclicks_core.outages import is_disk_full
 from twoclicks_core.pictures import decoding_turn
 from twoclicks_core.reply_forms import FORMS
@@ -20,11 +18,12 @@ from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.model import Model
 from twoclicks_worker.pipeline.outputs import Content, MaskOutput, Output, Wanted
 from twoclicks_worker.pipeline.photo import Photo
-from twoclicks_worker.pipeline.prediction_files import PREDICTING, Prediction, Tally, write_predictions
-from twoclicks_worker.vision.progress import Progress
+from twoclicks_worker.pipeline.prediction_files import Prediction
+from twoclicks_worker.pipeline.tasks import finds_objects
 
 if TYPE_CHECKING:
     from twoclicks_worker.pipeline.boundaries.model import BoundaryModel
+    from twoclicks_worker.pipeline.objects.model import ObjectModel
 
 NO_MEMORY = "There is not enough memory for this image. Scale it down, or close other programs."
 
@@ -43,13 +42,22 @@ class Source:
 
 @contextmanager
 def predicted(
-    model: Model | BoundaryModel, encoders: Encoders, photo: Photo, wanted: Wanted, *, keep: bool
+    model: Model | BoundaryModel | ObjectModel,
+    encoders: Encoders,
+    photo: Photo,
+    wanted: Wanted,
+    *,
+    keep: bool,
 ) -> Iterator[Output]:
     """Use the output within the block: very large photos take turns, to bound the memory."""
     with decoding_turn(_turns, photo.size):
         classes = model.info.classes
         if isinstance(model, Model):
             yield MaskOutput(photo, classes, wanted, *model.predict_with_sureness(encoders, photo, keep=keep))
+        elif finds_objects(model):
+            from twoclicks_worker.pipeline.objects.outputs import ObjectOutput
+
+            yield ObjectOutput.predict(model, encoders, photo, wanted, keep=keep)
         else:
             from twoclicks_worker.pipeline.boundaries.outputs import LineOutput
 
@@ -58,14 +66,22 @@ def predicted(
 
 
 def predict_source(
-    model: Model | BoundaryModel, encoders: Encoders, wanted: Wanted, source: Source, *, table: bool
+    model: Model | BoundaryModel | ObjectModel,
+    encoders: Encoders,
+    wanted: Wanted,
+    source: Source,
+    *,
+    table: bool,
 ) -> Prediction:
     """A bad image gives its error, so that it costs no other."""
     try:
         with predicted(model, encoders, Photo(source.path, source.digest), wanted, keep=False) as output:
-            name = source.stem + FORMS[wanted.format]
-            files = [(folder + name, _as_bytes(content)) for folder, content in output.files()]
-            return Prediction(source.name, files, list(_rows(source.name, output)) if table else [])
+            files = []
+            if wanted.format != "coco":
+                name = source.stem + FORMS[wanted.format]
+                files = [(folder + name, _as_bytes(content)) for folder, content in output.files()]
+            rows = list(_rows(source.name, output)) if table else []
+            return Prediction(source.name, files, rows, output.listing())
     except InputError as error:
         cause = str(error)
     except OSError as error:
@@ -75,20 +91,6 @@ def predict_source(
     except MemoryError:
         cause = NO_MEMORY
     return Prediction(source.name, error=cause)
-
-
-def predict_all(
-    model: Model | BoundaryModel,
-    encoders: Encoders,
-    sources: Sequence[Source],
-    wanted: Wanted,
-    sink: Sink,
-    progress: Progress,
-    *,
-    table: bool,
-) -> Tally:
-    made = progress.map(PREDICTING, partial(predict_source, model, encoders, wanted, table=table), sources)
-    return write_predictions(made, model.info.classes.values(), sink, progress, table=table)
 
 
 def _rows(name: str, output: Output) -> Iterator[Row]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeIs
 
 from pydantic import BaseModel
 
@@ -44,6 +44,11 @@ def train(
     from twoclicks_worker.pipeline.boundaries.training import train_boundaries
 
     return train_boundaries(encoders, examples, classes, recipe, progress, seed)
+
+
+def finds_objects(model: Model | BoundaryModel | ObjectModel) -> TypeIs[ObjectModel]:
+    """Unlike `isinstance`, this needs no import of the class."""
+    return model.info.task in OBJECT_TASKS
 
 
 def load_model(path: Path, device: str) -> Model | BoundaryModel | ObjectModel:

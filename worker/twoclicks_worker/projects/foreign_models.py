@@ -9,6 +9,7 @@ from twoclicks_core.model_files import NOT_A_MODEL, check_model_file
 from twoclicks_core.recipes import choose_recipe
 from twoclicks_worker.pipeline.model import ModelInfo
 from twoclicks_worker.pipeline.model_file import encode_model, open_model
+from twoclicks_worker.pipeline.objects.model import ObjectInfo
 from twoclicks_worker.pipeline.tasks import load_model
 
 
@@ -25,16 +26,21 @@ class ForeignModel:
         with open_model(path) as (_, self._tensors):
             if not all(part.isfinite().all() for part in self._tensors.values() if part.is_floating_point()):
                 raise InputError("The model has weights that are not numbers. Train it again.")
-        if isinstance(info, ModelInfo):
-            self._recipe = choose_recipe(info.task, info.method, info.preset, info.dense_crf)
-        else:
-            self._recipe = choose_recipe(info.task, info.method, info.preset, detector=info.detector)
+        choices = info.model_dump(include={"task", "method", "preset", "dense_crf", "detector"})
+        self._recipe = choose_recipe(**choices)
         self.classes = info.classes
+        self.parents = info.parents if isinstance(info, ObjectInfo) else {}
 
     def store(self, blobs: BlobStore, key: str, classes: dict[int, str]) -> dict[str, Any]:
         """Writes its file with `classes` in the places of its own, and gives the columns of its row."""
         info, recipe = self.info.model_copy(deep=True), self._recipe
-        if semantic := info if isinstance(info, ModelInfo) else info.semantic:
+        if isinstance(info, ObjectInfo):
+            ids = dict(zip(info.classes, classes, strict=True))
+            info.classes, info.parents = (
+                classes,
+                {ids[part]: ids[whole] for part, whole in self.parents.items()},
+            )
+        elif semantic := info if isinstance(info, ModelInfo) else info.semantic:
             semantic.classes = classes
         blobs.put(key, encode_model(info, self._tensors))
         return {

@@ -35,7 +35,7 @@ def run_model_upload(context: Context, job: RunningJob) -> None:
         report["threshold"] = model.info.threshold
     # The file holds its classes' ids, and is stored outside any transaction: so the classes come first.
     with context.database.write() as session:
-        classes, notes = _match_classes(session, job.project_id, [*map(as_name, model.classes.values())])
+        classes, notes = _match_classes(session, job.project_id, model)
         job.attempt.update(session, progress=0.9)  # A job that was cancelled adds none.
     columns = model.store(context.blobs, f"models/{uuid.uuid4().hex}.safetensors", classes)
 
@@ -57,11 +57,17 @@ def run_onnx(context: Context, job: RunningJob) -> None:
         result["notes"] = write_onnx(context.blobs.file(key), file, context.settings, _Steps(job))
 
 
-def _match_classes(session: Session, project_id: int, names: list[str]) -> tuple[dict[int, str], list[str]]:
-    """The project's name by id for each of `names`, adding those that it lacks, and notes on that."""
+def _match_classes(
+    session: Session, project_id: int, model: ForeignModel
+) -> tuple[dict[int, str], list[str]]:
+    """The project's name by id for each of the model's classes, adding those that it lacks, and notes."""
+    names = [*map(as_name, model.classes.values())]
+    places = {class_id: place for place, class_id in enumerate(model.classes, 1)}
+    parents = {places[part]: places[whole] for part, whole in model.parents.items()}
     had = project_classes(session, project_id)
+    were_whole = [row for row in had if not row.part_of_id]
     try:
-        ClassMap(dict(enumerate(names, 1)), had, {}).create(session, project_id)
+        ClassMap(dict(enumerate(names, 1)), had, {}, parents).create(session, project_id)
     except InputError:
         raise InputError(f"A project holds at most {MAX_CLASSES} classes. Upload it to a new one.") from None
     rows = project_classes(session, project_id)
@@ -74,6 +80,7 @@ def _match_classes(session: Session, project_id: int, names: list[str]) -> tuple
         matched[row.id] = row.name
     notes = {
         "Added these classes": [row.name for row in rows[len(had) :]],
+        "These classes became parts, as in the model": [row.name for row in were_whole if row.part_of_id],
         "The model also predicts these archived classes": [
             row.name for row in rows if row.id in matched and row.archived and not row.merged_into_id
         ],

@@ -17,6 +17,7 @@ from twoclicks_core.errors import InputError
 from twoclicks_core.formats.folders import walk
 from twoclicks_core.formats.zip_writing import UniqueStems
 from twoclicks_core.images import SUFFIXES
+from twoclicks_core.model_files import check_model_file
 from twoclicks_core.outages import patiently, read_patiently
 from twoclicks_core.selection import chosen_images
 from twoclicks_worker.context import Context, RunningJob
@@ -66,7 +67,7 @@ def prepare_predicting(setting: Setting) -> Work:
         if made.error == NO_MEMORY and setting.helping:
             raise MemoryError  # The job's own machine may have more.
         files = [(path, base64.b64encode(content).decode()) for path, content in made.files]
-        return name, files, made.rows, made.error
+        return name, files, made.rows, made.listing, made.error
 
     return predict
 
@@ -76,18 +77,17 @@ def _predict(context: Context, job: RunningJob, items: list[Item]) -> None:
         raise InputError("There is no image to predict. Give files that end in .jpg, .png, .tif or the like.")
     model_id, progress = job.options["model_id"], _Progress(job)
     model = read_patiently(context.database, lambda session: session.get_one(tables.Model, model_id))
+    header = patiently(lambda: check_model_file(context.blobs.file(model.blob_key)))
     colors = list(patiently(partial(class_colors, context, model_id)).items())
     brief = job.options | {"project_id": job.project_id, "model_key": model.blob_key, "colors": colors}
     predictions = (
-        Prediction(name, [(path, base64.b64decode(content)) for path, content in files], rows, error)
-        for name, files, rows, error in spread(
-            context, job, progress, PREDICTING, prepare_predicting, brief, items
-        )
+        Prediction(name, [(path, base64.b64decode(content)) for path, content in files], *rest)
+        for name, files, *rest in spread(context, job, progress, PREDICTING, prepare_predicting, brief, items)
     )
     result: dict[str, Any] = {}
     with result_zip(context, job, f"predictions-{job.id}.zip", result) as sink:
-        classes = [entry["name"] for entry in model.classes]
-        tally = write_predictions(predictions, classes, sink, progress, table=True)
+        format, threshold = job.options["format"], job.options["threshold"]
+        tally = write_predictions(predictions, header, format, threshold, sink, progress, table=True)
         if not tally.images:
             raise InputError(f"No image could be read. {tally.skipped[0]}")
         result.update(

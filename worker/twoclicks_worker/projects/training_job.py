@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from dataclasses import replace
 
 import numpy as np
 from sqlalchemy import select, update
@@ -9,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from twoclicks_core import tables
 from twoclicks_core.examples import Example
-from twoclicks_core.label_store import active_classes, iter_labelled
+from twoclicks_core.label_store import active_classes, class_parents, iter_labelled
 from twoclicks_core.labels import Labels
 from twoclicks_core.recipes import choose_recipe
 from twoclicks_core.selection import NOT_HELD_BACK, in_project
@@ -34,12 +35,13 @@ def run_training(context: Context, job: RunningJob) -> None:
     context.announce(device=encoders.networks.device)
     with context.database.read() as session:
         classes = {row.id: row.name for row in active_classes(session, job.project_id)}
+        recipe = replace(recipe, parents=class_parents(session, job.project_id))
         examples, held_before = {}, set()
         for image, labels in iter_labelled(session, job.project_id):
             examples[image.id] = example_of(context, image, labels)
             if image.held_out:
                 held_before.add(image.id)
-        unlabelled = [] if recipe.task == "semantic" else _unlabelled(context, session, job.project_id)
+        unlabelled = _unlabelled(context, session, job.project_id) if recipe.finds_boundaries else []
     held = choose_held_out(examples, held_before)
     if changed := held ^ held_before:
         with context.database.write() as session:

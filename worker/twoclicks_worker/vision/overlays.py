@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from twoclicks_core.labels import Rectangle
 from twoclicks_worker.vision.geometry import Size
 
 Picture = NDArray[np.uint8]
@@ -15,10 +16,17 @@ OPACITY = 0.4
 STRIP_PIXELS = 2**22
 """How many are painted at once, which bounds the memory."""
 MAX_LEGEND_ROWS = 12
+WHITE = 255, 255, 255
+_SHADES = 0, 0.35, -0.35, 0.18, -0.18
 
 
-def paint_areas(picture: Picture, indices: NDArray[np.uint16], colors: Sequence[Rgb]) -> None:
-    """Tints and outlines the classes in `indices` (height, width). `colors` are of the indices 1 to n."""
+def paint_areas(
+    picture: Picture, indices: NDArray[np.uint16], colors: Sequence[Rgb], outline: Rgb | None = None
+) -> None:
+    """Tints the areas in `indices` (height, width), and outlines them in `outline` or their own colour.
+
+    `colors` are of the indices 1 to n.
+    """
     palette, pen = np.array([(0, 0, 0), *colors], np.uint8), _pen(picture, 2)
     rows, margin = max(1, STRIP_PIXELS // picture.shape[1]), len(pen)
     for top in range(0, len(picture), rows):
@@ -26,10 +34,12 @@ def paint_areas(picture: Picture, indices: NDArray[np.uint16], colors: Sequence[
         # With the rows around it, so that an outline does not break between strips.
         above = max(0, top - margin)
         around = cv2.morphologyEx(indices[above : top + rows + margin], cv2.MORPH_GRADIENT, pen)
-        outline, inside = around[top - above :][:rows] > 0, own > 0
+        rim, inside = around[top - above :][:rows] > 0, own > 0
         paint = palette.take(own, 0)
         cv2.copyTo(cv2.addWeighted(strip, 1 - OPACITY, paint, OPACITY, 0), inside.view(np.uint8), strip)
-        cv2.copyTo(paint, (outline & inside).view(np.uint8), strip)
+        if outline:
+            paint[:] = outline
+        cv2.copyTo(paint, (rim & inside).view(np.uint8), strip)
 
 
 def paint_lines(picture: Picture, places: NDArray[np.intp], size: Size, color: Rgb) -> None:
@@ -38,6 +48,28 @@ def paint_lines(picture: Picture, places: NDArray[np.intp], size: Size, color: R
     lines[y * len(picture) // size[1], x * picture.shape[1] // size[0]] = 1
     wide = cv2.dilate(lines, _pen(picture, 1))
     picture.reshape(-1, 3)[np.flatnonzero(wide.view(bool))] = color
+
+
+def shaded(color: Rgb, number: int) -> Rgb:
+    """Lighter or darker by turns, so that neighbours of one class seldom look the same."""
+    share = _SHADES[number % len(_SHADES)]
+    return tuple(round(value + abs(share) * (255 * (share > 0) - value)) for value in color)
+
+
+def paint_box(picture: Picture, box: Rectangle, color: Rgb) -> None:
+    x0, y0, x1, y1 = map(round, box)
+    cv2.rectangle(picture, (x0, y0), (x1 - 1, y1 - 1), color, max(2, max(picture.shape) // 1000))
+
+
+def paint_number(picture: Picture, box: Rectangle, number: int, *, centred: bool) -> None:
+    """In the middle of the box or in its top left corner, unless it would hide much of the box."""
+    font, size, text = cv2.FontFace("sans"), max(11, max(picture.shape) // 100), str(number)
+    width, height = cv2.getTextSize((0, 0), text, (0, 0), font, size)[2] + 4, size + 3
+    x0, y0, x1, y1 = (max(0, round(edge)) for edge in box)
+    if x1 - x0 >= 2 * width and y1 - y0 >= 2 * height:
+        left, top = ((x0 + x1 - width) // 2, (y0 + y1 - height) // 2) if centred else (x0, y0)
+        picture[top : top + height, left : left + width] //= 3
+        cv2.putText(picture, text, (left + 2, top + size), WHITE, font, size)
 
 
 def paint_legend(picture: Picture, entries: Sequence[tuple[str, Rgb]]) -> None:
@@ -49,7 +81,7 @@ def paint_legend(picture: Picture, entries: Sequence[tuple[str, Rgb]]) -> None:
         top, width = row * height, cv2.getTextSize((0, 0), text, (0, 0), font, size)[2]
         picture[top : top + height, :height] = color
         picture[top : top + height, height : height + width + 2 * gap] //= 4
-        cv2.putText(picture, text, (height + gap, top + size), (255, 255, 255), font, size)
+        cv2.putText(picture, text, (height + gap, top + size), WHITE, font, size)
 
 
 def encode_jpeg(picture: Picture) -> bytes:

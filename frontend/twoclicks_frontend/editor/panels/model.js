@@ -24,6 +24,16 @@ function explain({ sheet: { overlay }, showsSource, source }) {
   return "Stripes are what it believes now. Correct it where it is wrong.";
 }
 
+/** @param {Workspace} workspace */
+function explainSuggestions({ sheet: { overlay }, models, source, settings }) {
+  const { detector, proposed } = overlay;
+  if (!detector || source || !settings.suggestions) return "";
+  const model = models.find(({ id }) => id === detector.id);
+  const name = model ? `Model ${model.number}` : "A new model";
+  if (detector.looking) return ` ${name} is looking for objects…`;
+  return proposed.some(({ detected }) => detected) ? ` ${name} suggests the boxes.` : "";
+}
+
 /** @param {import("../overlay.js").Overlay} overlay */
 function explainPseudoLabel({ pseudo, masks, taken }) {
   if (!pseudo) return "Loading…";
@@ -75,7 +85,11 @@ export function modelPanel(workspace) {
   const style = "small grow";
   const isLive = () => !workspace.source;
   const isPseudo = () => workspace.source === "pseudo";
-  const note = liveText(workspace, h("p", { class: "editor-note muted small" }), () => explain(workspace));
+  const note = liveText(
+    workspace,
+    h("p", { class: "editor-note muted small" }),
+    () => explain(workspace) + explainSuggestions(workspace),
+  );
   workspace.watch(
     () => [workspace.sheet.overlay.state],
     () => (note.dataset.state = workspace.sheet.overlay.state),

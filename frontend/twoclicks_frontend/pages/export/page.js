@@ -94,8 +94,8 @@ async function dataSetCard({ project, query, reload }, last = {}) {
       ready: models.length > 0,
       text:
         models.length > 0
-          ? "A model's masks, for any of the images."
-          : "A model's masks. The project has no such model yet.",
+          ? "A model's masks or objects, for any of the images."
+          : "A model's masks or objects. The project has no such model yet.",
     },
   ];
   const chosen =
@@ -114,7 +114,10 @@ async function dataSetCard({ project, query, reload }, last = {}) {
   const model = field(
     "Model",
     select(
-      models.map(({ id, number, promoted }) => [id, dotted(`Model ${number}`, promoted && "promoted")]),
+      models.map(({ id, number, task, promoted }) => [
+        id,
+        dotted(`Model ${number}`, task !== "semantic" && task, promoted && "promoted"),
+      ]),
       { name: "model" },
     ),
   );

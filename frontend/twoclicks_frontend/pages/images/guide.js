@@ -5,7 +5,7 @@ import { h } from "../../lib/dom.js";
 import { count } from "../../lib/format.js";
 import { icon } from "../../lib/icons.js";
 import { activeClasses, finishedCount } from "../../lib/project.js";
-import { findsBoundaries } from "../../lib/tasks.js";
+import { outputName } from "../../lib/tasks.js";
 import { button, iconButton } from "../../lib/widgets.js";
 
 /** @import { Model, Project, Summary, User } from "../../lib/types.js" */
@@ -35,7 +35,7 @@ export async function guide(project, user, summary, model, actions) {
       : own.total === 0 && finishedCount(summary.states) < summary.images
         ? "Some are done for you: try one."
         : "";
-  const output = model && findsBoundaries(model) ? "lines" : "masks";
+  const output = model ? outputName(model) : "masks";
   const boxing = {
     title: "Box the objects",
     text: `Two clicks make a box. Box every object, then press Done. ${model ? "" : task}`,

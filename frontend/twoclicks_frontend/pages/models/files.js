@@ -5,14 +5,14 @@ import { ask } from "../../lib/dialog.js";
 import { h } from "../../lib/dom.js";
 import { dotted, number } from "../../lib/format.js";
 import { icon } from "../../lib/icons.js";
-import { findsBoundaries } from "../../lib/tasks.js";
+import { findsObjects } from "../../lib/tasks.js";
 import { toast } from "../../lib/toast.js";
 import { button, card, linkButton, menuButton, save } from "../../lib/widgets.js";
 import { acceptDrops, pickFiles } from "../../uploads/files.js";
 import { describedMenu, imageChoice } from "../export/fields.js";
 import { follow } from "../results.js";
 import { sendFiles } from "../sending.js";
-import { replyForms } from "./requests.js";
+import { batchForms } from "./requests.js";
 
 /** @import { Job, Model } from "../../lib/types.js" */
 /** @import { ProjectVisit } from "../../router.js" */
@@ -40,7 +40,7 @@ export function uploadButton({ project, reload }) {
 export function downloadMenu({ reload }, model) {
   const path = `/api/models/${model.id}`;
   const look = /** @type {const} */ ({ icon: "download", "aria-label": `Download model ${model.number}` });
-  if (findsBoundaries(model)) return linkButton("Download", `${path}/file`, { ...look, download: true });
+  if (model.task !== "semantic") return linkButton("Download", `${path}/file`, { ...look, download: true });
   return menuButton("Download", look, [
     [
       "The model's file",
@@ -58,7 +58,7 @@ export function downloadMenu({ reload }, model) {
 /** @type {(job: Job, models: Model[]) => string} */
 export function describeFileJob({ kind, options }, models) {
   const model = models.find(({ id }) => id === options.model_id);
-  const form = model && replyForms(model).find(({ value }) => value === options.format);
+  const form = model && batchForms(model).find(({ value }) => value === options.format);
   return dotted(kind === "onnx" ? "ONNX" : "Predictions", model && `model ${model.number}`, form?.title);
 }
 
@@ -69,7 +69,7 @@ export function describeFileJob({ kind, options }, models) {
  */
 export function batchCard({ project, reload }, model, last) {
   const path = `/api/models/${model.id}/batches`;
-  const formats = describedMenu("Results as", "format", replyForms(model), last);
+  const formats = describedMenu("Results as", "format", batchForms(model), last);
   const format = () => formats.querySelector("select")?.value;
 
   async function predictProject() {
@@ -103,7 +103,7 @@ export function batchCard({ project, reload }, model, last) {
       button("Choose a zip or images", () => pickFiles("files").then(predictFiles)),
     ),
   );
-  const text = `You get a zip with model ${model.number}'s result for each image, and a CSV of areas and counts by class.`;
+  const text = `You get a zip with model ${model.number}'s result for each image, and a CSV of areas and counts by class.${findsObjects(model) ? " Another has a row for each object." : ""}`;
   const all = project.image_count > 0 && button("Predict the project", predictProject, { icon: "play" });
   return acceptDrops(
     card("Predict many images", all, h("p", { class: "muted" }, text), formats, zone),

@@ -2,7 +2,7 @@ import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { count, dotted, duration, moment, percent } from "../../lib/format.js";
 import { may, withQuery } from "../../lib/project.js";
-import { defaultThreshold, findsBoundaries, recipeText } from "../../lib/tasks.js";
+import { defaultThreshold, findsBoundaries, findsObjects, recipeText } from "../../lib/tasks.js";
 import { toast } from "../../lib/toast.js";
 import { badge, button, card, copyable, emptyState, pageHeader, select, table } from "../../lib/widgets.js";
 import { createToken } from "../account.js";
@@ -166,6 +166,7 @@ function modelCard(visit, model) {
       });
   const facts = dotted(
     recipeText(model),
+    findsObjects(model) && `threshold ${defaultThreshold(model).toFixed(2)}`,
     report.images === null
       ? "uploaded"
       : `${count(report.images, "image")} in ${duration(report.seconds ?? 0)}`,
@@ -212,10 +213,20 @@ function servingCard({ project }, model, models) {
       `This address always answers with model ${model.number}.${served ? "" : " Promote a model to give its task one that stays the same as you retrain."}`,
     ),
     curl(`/api/models/${model.id}/predict`),
-    !findsBoundaries(model) &&
+    model.task === "semantic" &&
       line(
         "The reply is JSON, with each class's mask as COCO RLE and its confidence. Ask for format=png for class indices, format=overlay for a picture, or format=polygons.",
       ),
+    findsObjects(model) && [
+      line([
+        "The reply is JSON, with a row for each object that reaches the threshold: its class, score, box and area.",
+        model.task === "parts" && " A part has the id of its object as parent_id.",
+        model.task === "detect"
+          ? " Ask for format=overlay for a picture."
+          : " Each mask is COCO RLE. Ask for format=overlay for a picture, format=png for the objects' ids, or format=polygons.",
+      ]),
+      curl(`/api/models/${model.id}/predict?format=overlay&threshold=${defaultThreshold(model).toFixed(2)}`),
+    ],
     findsBoundaries(model) && [
       line([
         "The reply is JSON, with the lines as RLE and as polylines. Ask for format=svg to draw them, format=overlay for a picture, or format=png for their strengths.",

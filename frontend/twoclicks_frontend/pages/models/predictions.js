@@ -1,15 +1,16 @@
-/** A model's masks or lines, laid over images. */
+/** A model's masks, lines or objects, laid over images. */
 
 import { largestFirst, paintMasks } from "../../editor/mask-painter.js";
 import { decodeRle } from "../../editor/rle.js";
 import { openDialog } from "../../lib/dialog.js";
 import { fill, h } from "../../lib/dom.js";
-import { dotted, percent } from "../../lib/format.js";
+import { capitalised, dotted, number, percent } from "../../lib/format.js";
 import { classOf, editorLink } from "../../lib/project.js";
-import { findsBoundaries } from "../../lib/tasks.js";
+import { findsBoundaries, findsObjects, outputName } from "../../lib/tasks.js";
 import { messageOf, showError } from "../../lib/toast.js";
 import { badge, className, linkButton, notice, thumbnail } from "../../lib/widgets.js";
 import { lineThumbnail, showLines } from "./lines.js";
+import { objectCanvas, showObjects } from "./objects.js";
 import { downloadButtons, predict } from "./requests.js";
 
 /** @import { Model, Prediction, Project } from "../../lib/types.js" */
@@ -61,8 +62,10 @@ export function predictionOverlay(project, model, imageId) {
   const paint = async () => {
     if (!overlay.isConnected) return;
     try {
-      const draw = findsBoundaries(model) ? lineThumbnail : maskCanvas;
-      fill(overlay, draw(project, await predict(model, { id: imageId }), SMALL));
+      const prediction = await predict(model, { id: imageId });
+      const draw = findsObjects(model) ? objectCanvas : findsBoundaries(model) ? lineThumbnail : maskCanvas;
+      const total = findsObjects(model) && badge(`${number(prediction.objects.length)} found`);
+      fill(overlay, draw(project, prediction, SMALL), total);
     } catch (error) {
       fill(overlay, h("span", { class: "badge danger" }, "No prediction"));
       showError(error);
@@ -129,12 +132,12 @@ export function predictionView(project, model, photo) {
   });
   /** @param {unknown} error */
   const fail = (error) => fill(figure, h("div", { role: "alert" }, notice("danger", messageOf(error))));
-  const [word, show] = findsBoundaries(model) ? ["Lines", showLines] : ["Masks", showMasks];
+  const show = findsObjects(model) ? showObjects : findsBoundaries(model) ? showLines : showMasks;
   const caption = h(
     "figcaption",
     { class: "row" },
     h("strong", {}, `Model ${model.number}`),
-    h("label", { class: "row muted small" }, toggle, word),
+    h("label", { class: "row muted small" }, toggle, capitalised(outputName(model))),
     show(project, model, photo, overlay, fail),
   );
   /** @type {HTMLElement} */
@@ -150,7 +153,7 @@ export function predictionView(project, model, photo) {
 /** @type {Show} */
 function showMasks(project, model, photo, overlay, fail) {
   const legend = h("div", { class: "legend" });
-  predict(model, photo).then((prediction) => {
+  predict(model, photo).then((/** @type {Prediction} */ prediction) => {
     const { width, height, masks } = prediction;
     fill(overlay, maskCanvas(project, prediction, LARGE));
     const entries = masks.map(({ class_id: id, name, area, confidence }) =>

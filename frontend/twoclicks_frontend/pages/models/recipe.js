@@ -9,7 +9,7 @@ import { choiceGroup, radio } from "../../lib/widgets.js";
 const GROUPS = [
   { title: "From every kind of label", kinds: ["boxes", "scribbles", "tags", "masks"] },
   { title: "From boundaries, if there are any", kinds: ["boundaries", "masks"] },
-  { title: "From boxes and a few masks", kinds: ["boxes", "masks"] },
+  { title: "From boxes and true masks", kinds: ["boxes", "masks"] },
   { title: "From boxes", kinds: ["boxes"] },
   { title: "From scribbles", kinds: ["scribbles"] },
   { title: "From tags", kinds: ["tags"] },

@@ -4,10 +4,10 @@ import { api } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
 import { stemOf } from "../../lib/format.js";
 import { withQuery } from "../../lib/project.js";
-import { findsBoundaries } from "../../lib/tasks.js";
+import { findsBoundaries, findsObjects } from "../../lib/tasks.js";
 import { button, save } from "../../lib/widgets.js";
 
-/** @import { Model, Prediction } from "../../lib/types.js" */
+/** @import { Model, ObjectPrediction, Prediction } from "../../lib/types.js" */
 /** @typedef {{id: number} | {body: FormData}} Subject */
 /** @typedef {Subject & {name: string, source: string}} Photo `source` is the address of its picture. */
 
@@ -44,8 +44,30 @@ const LINE_FORMS = [
   },
   { value: "svg", title: "SVG", suffix: "svg", description: "The lines above the threshold, as a drawing" },
 ];
+const OBJECT_FORMS = [
+  { value: "png", title: "PNG", suffix: "png", description: "Each pixel holds the id of its object" },
+  { value: "overlay", title: "Overlay", suffix: "jpg", description: "The photo under its numbered objects" },
+  {
+    value: "json",
+    title: "JSON",
+    suffix: "json",
+    description: "Each object's class, score, box and area, and any mask as COCO RLE",
+  },
+  {
+    value: "polygons",
+    title: "Polygons",
+    suffix: "json",
+    description: "JSON with each object's outlines and their holes",
+  },
+];
+const BOX_FORMS = OBJECT_FORMS.filter(({ value }) => value === "overlay" || value === "json");
+const COCO = {
+  value: "coco",
+  title: "COCO",
+  description: "One results.json for all images, with the objects under the threshold too",
+};
 
-/** @type {Map<string, Prediction>} */
+/** @type {Map<string, Prediction | ObjectPrediction>} */
 const remembered = new Map();
 
 /** @type {(model: Model, subject: Subject, query?: Record<string, string>, blob?: boolean) => Promise<any>} */
@@ -55,8 +77,12 @@ function ask({ id }, subject, query = {}, blob = false) {
     : api("GET", withQuery(`/api/models/${id}/predictions/${subject.id}`, query), undefined, { blob });
 }
 
-/** @type {(model: Model, subject: Subject) => Promise<Prediction>} */
-export async function predict(model, subject) {
+/**
+ * Gives a `Prediction`, or for a model of objects an `ObjectPrediction`.
+ * @type {(model: Model, subject: Subject, threshold?: number) => Promise<any>}
+ */
+export async function predict(model, subject, threshold) {
+  if (threshold) return ask(model, subject, { threshold: `${threshold}` });
   if ("body" in subject) return ask(model, subject);
   const key = `${model.id} ${subject.id}`;
   const prediction = remembered.get(key) ?? (await ask(model, subject));
@@ -69,7 +95,13 @@ export async function predict(model, subject) {
 export const predictFile = (model, subject, query) => ask(model, subject, query, true);
 
 /** @param {Model} model Gives the forms in which it can answer. */
-export const replyForms = (model) => (findsBoundaries(model) ? LINE_FORMS : MASK_FORMS);
+function replyForms(model) {
+  if (findsObjects(model)) return model.task === "detect" ? BOX_FORMS : OBJECT_FORMS;
+  return findsBoundaries(model) ? LINE_FORMS : MASK_FORMS;
+}
+
+/** @param {Model} model The same for many images. The first is the default. */
+export const batchForms = (model) => [...(findsObjects(model) ? [COCO] : []), ...replyForms(model)];
 
 /**
  * A button for each form of a prediction.
