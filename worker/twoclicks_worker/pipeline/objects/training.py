@@ -34,7 +34,7 @@ HELD_UNTIL = 0.75
 """The share of the steps after which the held-out images set the threshold, and join the others."""
 CATCHING_UP = 2
 """From then on they are drawn this many times as often."""
-_SIDES = re.compile(r"left|right|(?<![a-z])[lr]h?(?![a-z])", re.IGNORECASE)
+_SIDES = re.compile(r"left|(?<!b)right|(?<![a-z])[lr]h?(?![a-z])")
 
 
 @dataclass(frozen=True)
