@@ -45,11 +45,13 @@ def test_objects_are_counted_at_a_threshold_and_suggested(
         {key: one[key] for key in ("class_id", "box", "score")} | {"detected": True} for one in objects
     ]
     replies = [belief(detector_id=model_id, detecting=True)]
+    editor = Editor(page, project["images"][0])
     page.route("**/live", lambda route: route.fulfill(json=replies[-1]))
-    editor = Editor(page, project["images"][0]).open()
+    editor.open()
     expect(page.get_by_text("Model 1 is looking for objects…")).to_be_visible()
     replies.append(belief(detector_id=model_id, suggestions=suggestions))
     expect(editor.objects).to_have_count(3)
     # A box around two of them is neither.
     editor.drag((20, 100), (300, 300))
+    assert len(editor.saved()["boxes"]) == 1
     expect(editor.objects).to_have_count(4)

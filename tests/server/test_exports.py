@@ -89,11 +89,14 @@ def test_a_box_data_set_becomes_one_of_masks_with_an_object_for_each_box(site, m
 
 
 def test_predictions_carry_the_projects_classes(site, monkeypatch):
+    from twoclicks_worker.pipeline.model import Model as WorkerModel
+
     site.add_image()
     indices = np.zeros((HEIGHT, WIDTH), np.uint16)
     indices[:2, :5] = 1
-    model = SimpleNamespace(predict_with_sureness=lambda *_, **__: (indices, None))
-    monkeypatch.setattr("twoclicks_worker.pipeline.model.Model.load", lambda *_: model)
+    model = WorkerModel(SimpleNamespace(task="semantic"), None)
+    monkeypatch.setattr(WorkerModel, "predict_with_sureness", lambda *_, **__: (indices, None))
+    monkeypatch.setattr("twoclicks_worker.pipeline.tasks.load_model", lambda *_: model)
     site.change(Model, model_id := site.add_model(), classes=[{"id": site.dog, "name": "dog"}])
     assert objects(take(site, source="predictions", model_id=model_id)[1]) == [("dog", 10)]
 

@@ -207,7 +207,7 @@ class ObjectRecord(BaseModel):
     name: str
     score: float
     box: labels.Rectangle
-    area: float
+    area: int | float
     """In pixels: of its mask, or for the task detect of its box."""
     parent_id: int | None
     """For a part, the `id` of its object, if that was found."""

@@ -269,3 +269,23 @@ def test_a_slow_or_broken_detector_does_not_hold_up_the_editor(context, add_mode
     gate.set()
     assert suggested(context, [Suggestion(DOG, (1, 1, 9, 9), 0.9)]) == [(DOG, 1)]
     assert calls == [True]
+
+
+def test_the_job_and_the_command_tell_training_which_classes_are_parts(context, tmp_path, monkeypatch):
+    def refuse(encoders, examples, classes, recipe, *rest, **options):
+        raise InputError(str({classes[part]: classes[whole] for part, whole in recipe.parents.items()}))
+
+    monkeypatch.setattr("twoclicks_worker.projects.training_job.train", refuse)
+    monkeypatch.setattr("twoclicks_worker.pipeline.tasks.train", refuse)
+    with context.database.write() as session:
+        session.get_one(tables.LabelClass, CAT).part_of_id = DOG
+    with pytest.raises(InputError, match="'cat': 'dog'"):
+        finish_job(context, "training", task="parts")
+    coco = {
+        "images": [{"id": 1, "file_name": "a.png", "width": SIZE[0], "height": SIZE[1]}],
+        "categories": [{"id": 5, "name": "wheel", "part_of": 9}, {"id": 9, "name": "car"}],
+        "annotations": [{"id": 1, "image_id": 1, "category_id": 5, "bbox": [1, 1, 9, 9]}],
+    }
+    (tmp_path / "cars.zip").write_bytes(zipped({"a.png": png(), "cars.json": json.dumps(coco)}))
+    with pytest.raises(SystemExit, match="'wheel': 'car'"):
+        run(f"train {tmp_path}/cars.zip --task parts --out {tmp_path}/model")

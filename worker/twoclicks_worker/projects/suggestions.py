@@ -15,9 +15,9 @@ from twoclicks_core.label_store import active_classes, merges
 from twoclicks_core.labels import Labels
 from twoclicks_worker.context import Context
 from twoclicks_worker.pipeline.beliefs import Suggestion
-from twoclicks_worker.pipeline.objects.model import ObjectModel
 from twoclicks_worker.pipeline.objects.suggesting import Detected, detect_boxes, unanswered
 from twoclicks_worker.pipeline.photo import Photo
+from twoclicks_worker.pipeline.tasks import finds_objects
 from twoclicks_worker.process import start_thread
 from twoclicks_worker.projects.loaded_models import stored_model
 from twoclicks_worker.projects.toolkit import toolkit
@@ -66,7 +66,7 @@ class Search:
 def _detect(context: Context, model_id: int, photo: Photo, future: Future[Detected]) -> None:
     try:
         model = stored_model(context, model_id)
-        assert isinstance(model, ObjectModel)
+        assert finds_objects(model)
         future.set_result(detect_boxes(toolkit(context).encoders(model.networks[0]), model, photo))
     except Exception as error:  # The live model stands in.
         if not isinstance(error, UnavailableError):

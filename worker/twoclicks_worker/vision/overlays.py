@@ -61,13 +61,15 @@ def paint_box(picture: Picture, box: Rectangle, color: Rgb) -> None:
     cv2.rectangle(picture, (x0, y0), (x1 - 1, y1 - 1), color, max(2, max(picture.shape) // 1000))
 
 
-def paint_number(picture: Picture, box: Rectangle, number: int, *, centred: bool) -> None:
-    """In the middle of the box or in its top left corner, unless it would hide much of the box."""
+def paint_number(picture: Picture, box: Rectangle, number: int, mask: NDArray[np.bool_] | None) -> None:
+    """Deep in the `mask` (h, w) that spans the box, or else in its corner. A small box gets none."""
     font, size, text = cv2.FontFace("sans"), max(11, max(picture.shape) // 100), str(number)
     width, height = cv2.getTextSize((0, 0), text, (0, 0), font, size)[2] + 4, size + 3
     x0, y0, x1, y1 = (max(0, round(edge)) for edge in box)
     if x1 - x0 >= 2 * width and y1 - y0 >= 2 * height:
-        left, top = ((x0 + x1 - width) // 2, (y0 + y1 - height) // 2) if centred else (x0, y0)
+        across, down = (0, 0) if mask is None else _deepest(mask)
+        left = x0 + max(0, min(round(across * (x1 - x0) - width / 2), x1 - x0 - width))
+        top = y0 + max(0, min(round(down * (y1 - y0) - height / 2), y1 - y0 - height))
         picture[top : top + height, left : left + width] //= 3
         cv2.putText(picture, text, (left + 2, top + size), WHITE, font, size)
 
@@ -95,6 +97,13 @@ def encode_jpeg(picture: Picture) -> bytes:
     for row in range(0, len(picture), 256):
         picture[row : row + 256] = cv2.cvtColor(picture[row : row + 256], cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", picture, options)[1].tobytes()
+
+
+def _deepest(mask: NDArray[np.bool_]) -> tuple[float, float]:
+    """Where it is farthest from its outline, as shares of its width and height."""
+    coarse = cv2.resize(mask.view(np.uint8), (32, 32), interpolation=cv2.INTER_NEAREST)
+    x, y = cv2.minMaxLoc(cv2.distanceTransform(np.pad(coarse, 1), cv2.DIST_L2, 3))[3]
+    return (x - 0.5) / 32, (y - 0.5) / 32
 
 
 def _pen(picture: Picture, reach: int) -> NDArray[np.uint8]:

@@ -13,7 +13,7 @@ import { downloadButtons, predict } from "./requests.js";
 
 const LARGE = 1400;
 const FILL = 0.5;
-const UNION_COLOR = "#ffffff";
+const UNION_COLOR = "#b4b8c2";
 /** Lighter or darker by turns, so that neighbours of one class seldom look the same. */
 const SHADES = [0, 0.35, -0.35, 0.18, -0.18];
 
@@ -53,7 +53,7 @@ export function objectCanvas(project, { width, height, objects }, longSide) {
   const paints = objects.flatMap((one, place) =>
     one.rle ? { mask: decodeRle(one.rle), color: shaded(colorOf(project, one), place), fill: FILL } : [],
   );
-  paintMasks(context, largestFirst(paints), undefined, 2);
+  paintMasks(context, largestFirst(paints), undefined, longSide < LARGE ? 1 : 2);
   // Its parts may hide all of an object's mask.
   const wholes = new Set(objects.map(({ parent_id: id }) => id));
   context.lineWidth = 3;

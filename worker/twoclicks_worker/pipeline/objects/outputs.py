@@ -118,9 +118,10 @@ class ObjectOutput(Output):
         boxes = [scale_box(one.box, self.photo.size, size) for one in self.found]
         for place, (one, box) in reversed(list(enumerate(zip(self.found, boxes, strict=True)))):
             # Its parts may hide all of an object's mask.
-            if boxed := one.mask is None or place in wholes:
+            mask = None if one.mask is None or place in wholes else one.mask.pixels
+            if mask is None:
                 paint_box(picture, box, colors[one.index])
-            paint_number(picture, box, place + 1, centred=not boxed)
+            paint_number(picture, box, place + 1, mask)
         commonest_first = sorted(self._counted().items(), key=lambda entry: -len(entry[1]))
         paint_legend(picture, [(f"{names[at]}: {len(own)}", colors[at]) for at, own in commonest_first])
         return encode_jpeg(picture)

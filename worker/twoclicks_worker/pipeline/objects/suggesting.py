@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,11 +11,14 @@ from twoclicks_core.formats.polygons import bounds
 from twoclicks_core.labels import Labels, Rectangle
 from twoclicks_worker.pipeline.beliefs import Suggestion
 from twoclicks_worker.pipeline.encoders import Encoders
-from twoclicks_worker.pipeline.objects.model import ObjectModel
 from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.vision.geometry import tiles
 from twoclicks_worker.vision.objects.overlaps import box_areas, box_array, meeting
 from twoclicks_worker.vision.objects.records import LEAST_SCORE
+
+# Whoever loads the model waits for torchvision, and that is not the editor.
+if TYPE_CHECKING:
+    from twoclicks_worker.pipeline.objects.model import ObjectModel
 
 MOST_TILES = 36
 """Of an image. One with more would keep the detector from everyone else's for minutes."""
