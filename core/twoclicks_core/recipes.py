@@ -91,7 +91,7 @@ _GRABCUT = Method(
 _OBJECTS = Method("auto", "Learns from boxes and true masks.", ("boxes", "masks"))
 _SAM_HEAD = Method(
     "sam-head",
-    "Learns as auto does, and has SAM 2.1 outline what it finds. Several times slower to predict.",
+    "As auto, but SAM 2.1 draws the outlines with any preset. Several times slower to predict.",
     ("boxes", "masks"),
     sam_head=True,
 )

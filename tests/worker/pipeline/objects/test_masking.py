@@ -105,6 +105,25 @@ def test_a_good_box_keeps_its_score_and_outranks_its_repeat(masker, unseen):
     assert unseen.outline(masker, [box], least=0.9) == unseen.outline(masker, []) == []
 
 
+def test_a_box_across_two_objects_loses_score(masker, unseen):
+    (good,) = unseen.outline(masker, [unseen.masks[0].box])
+    (bad,) = unseen.outline(masker, [(40, 40, 200, 90)])
+    assert bad.score < 0.8 * good.score
+
+
+@pytest.mark.parametrize(
+    ("method", "preset", "sam"),
+    [
+        ("auto", "fast", False),
+        ("sam-head", "fast", True),
+        ("auto", "accurate", True),
+        ("grabcut", "accurate", False),
+    ],
+)
+def test_which_recipes_predict_with_sam(method, preset, sam):
+    assert MaskingInfo.for_recipe(choose_recipe("instance", method, preset)).sam == sam
+
+
 def test_weak_masks_have_a_budget(masker, unseen, monkeypatch):
     monkeypatch.setattr(masking, "WEAK_PIXELS", 4000)
     boxes = [mask.box for mask in unseen.masks]
@@ -133,8 +152,7 @@ def test_the_top_layer_alone_reads_no_pixels(unseen, top_only):
 
 def test_sam_redraws_only_strong_masks_and_only_if_it_agrees(masker, unseen):
     good, _, wrong, _, weak, *_ = unseen.masks
-    answers = {good.box: good, wrong.box: filled_box((0, 0, 3, 3), wrong.size)}
-    sam = SimpleNamespace(decoded_masks=lambda photo, prompts, keep: [answers[one.box] for one in prompts])
+    sam = SimpleNamespace(decoded_masks=lambda photo, prompts, keep: [good, good])
     with_sam = replace(masker, info=MaskingInfo(sam=True))
     found = unseen.outline(with_sam, [good.box, wrong.box, weak.box], [0.9, 0.5, 0.05], encoders=sam)
     assert found[0].mask is good
@@ -145,7 +163,7 @@ def test_sam_redraws_only_strong_masks_and_only_if_it_agrees(masker, unseen):
 
 def test_sam_is_not_run_all_over_a_huge_image():
     size, sam = (20_000, 20_000), Colours()
-    boxes = [(x, 50, x + 20, 70) for x in range(0, 20_000, 2000)]
+    boxes = [(x, 50, x + 40, 90) for x in range(0, 20_000, 2000)]
     found = [Found(1, box, 0.9, filled_box(box, size)) for box in boxes]
     assert len(sam_masks.redraw_with_sam(sam, SimpleNamespace(size=size), found, keep=False)) == len(boxes)
     assert len(sam.prompts) == sam_masks.MOST_VIEWS

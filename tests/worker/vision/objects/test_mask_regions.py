@@ -20,9 +20,9 @@ def overlap(first, second):
 
 def settled(discs, classes, scores):
     frames, logits = map(np.array, zip(*discs, strict=True))
-    logits, kept = settle(logits, frames, np.array(classes), np.array(scores), sure=0.3)
+    logits, scores = settle(logits, frames, np.array(classes), np.array(scores), sure=0.3)
     masks = [draw_mask(*one, (200, 100), None).to_array() for one in zip(logits, frames, strict=True)]
-    return masks, kept.tolist()
+    return masks, scores.tolist()
 
 
 @pytest.mark.parametrize(("x", "y", "radius"), [(40, 30, 4), (300, 200, 150), (10, 390, 60)])
@@ -56,9 +56,11 @@ def test_a_large_frame_is_averaged_and_stays_in_place():
     assert np.abs(crop[:, 17:] - 100.0).max() <= 2
 
 
-def test_a_repeat_is_dropped_only_for_a_better_mask_of_its_class():
+def test_a_repeat_is_dropped_and_a_piece_doubted_only_within_a_class():
     discs = [disc(52, 50, 20), disc(50, 50, 20), disc(50, 50, 20), disc(50, 50, 8), disc(150, 50, 20)]
-    assert settled(discs, [1, 1, 2, 1, 1], [0.2, 0.9, 0.5, 0.1, 0.5])[1] == [False, True, True, True, True]
+    assert settled(discs, [1, 1, 2, 1, 1], [0.2, 0.9, 0.5, 0.1, 0.5])[1] == pytest.approx(
+        [0, 0.9, 0.5, 0.03, 0.5]
+    )
 
 
 def test_neighbours_share_out_their_pixels_but_yield_none_to_a_weak_one():

@@ -1,7 +1,7 @@
 """From detected boxes to masks, and the training of what makes them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -33,9 +33,9 @@ from twoclicks_worker.vision.progress import Progress
 STEPS = 100, 400
 """The fewest and the most, before a preset's effort."""
 STEPS_AN_OBJECT = 2
-RESCORING = 1.0
+RESCORING = 2
 """The power of a mask's expected quality, over the usual, by which its score is multiplied."""
-MOST_GAIN = 1.25
+MOST_GAIN = 1.5
 SURE, WEAK = 0.3, 0.1
 """Scores from which a mask takes pixels from its neighbours, and under which it gets the least work."""
 GUIDE_SIDE = 2048
@@ -51,6 +51,12 @@ class MaskingInfo(BaseModel):
     """Whether masks come from the encoder's tokens alone, with no pixels: a baseline."""
     sam: bool = False
     """Whether SAM draws the best masks again."""
+
+    @classmethod
+    def for_recipe(cls, recipe: Recipe) -> Self:
+        # The baselines are there to show what can be done without SAM.
+        guided = PRESETS[recipe.preset].snap and recipe.method.box_masks == "sam"
+        return cls(sam=guided or recipe.method.sam_head)
 
 
 @dataclass(frozen=True)
@@ -102,21 +108,19 @@ class Masker:
         logits, qualities = predict_masks(self.head, sight, working, classes - 1)
         factors = ((qualities / max(self.head.usual_quality.item(), 0.01)) ** RESCORING).clip(0.01, MOST_GAIN)
         scores = _rescored(np.array([one.score for one in found]), factors)
-        logits, kept = settle(logits, frames, classes, scores, SURE)
+        logits, scores = settle(logits, frames, classes, scores, SURE)
         guide = None if self.info.top_only or scores.max() < WEAK else _guide(photo, sight)
         outlined, room = [], WEAK_PIXELS
         for number in sorted(
-            np.flatnonzero(kept & (scores >= least)).tolist(), key=lambda number: -scores[number]
+            np.flatnonzero(scores >= max(least, LEAST_SCORE)).tolist(), key=lambda number: -scores[number]
         ):
             weak = scores[number] < WEAK
             mask = draw_mask(logits[number], frames[number], photo.size, None if weak else guide)
             if weak and (room := room - mask.pixels.size) < 0:
                 break
             if mask.pixels.size:
-                outlined.append(replace(found[number], score=float(scores[number]), mask=mask))
-        if self.info.sam:
-            outlined = redraw_with_sam(encoders, photo, outlined, keep=keep)
-        return [replace(one, box=one.mask.box) for one in outlined if one.mask]
+                outlined.append(Found(found[number].index, mask.box, float(scores[number]), mask))
+        return redraw_with_sam(encoders, photo, outlined, keep=keep) if self.info.sam else outlined
 
 
 def train_masker(
@@ -131,7 +135,7 @@ def train_masker(
     info: MaskingInfo | None = None,
 ) -> tuple[Masker, dict[str, list[float]]]:
     """With the loss of every step, by phase. `info` stands in for what the recipe asks for."""
-    random, info = np.random.default_rng(seed), info or MaskingInfo(sam=recipe.method.sam_head)
+    random, info = np.random.default_rng(seed), info or MaskingInfo.for_recipe(recipe)
     read = partial(read_mask_lessons, encoders, recipe.method, list(classes), scale, network, len(examples))
     lessons = gather(progress.map(OUTLINING, read, examples), random)
     encoders.networks.unload()

@@ -13,6 +13,8 @@ from twoclicks_worker.vision.objects.overlaps import shared_pixels
 from twoclicks_worker.vision.objects.records import Found
 
 LEAST_SCORE = 0.2
+LEAST_SIDE = 32
+"""In pixels. The mask head sees every pixel of a smaller object, and SAM does no better."""
 MOST_OBJECTS, MOST_VIEWS = 100, 4
 """Of an image. Each view is a pass of SAM's encoder, which costs as much as dozens of objects."""
 LEAST_AGREEMENT = 0.5
@@ -20,13 +22,14 @@ LEAST_AGREEMENT = 0.5
 
 
 def redraw_with_sam(encoders: Encoders, photo: Photo, found: Sequence[Found], *, keep: bool) -> list[Found]:
-    """`found` have masks, and come best first."""
+    """`found` come best first, each with a mask and the box around it. SAM keeps within that box."""
     prompts: dict[int, Prompt] = {}
     views: set[Window] = set()
     for number, one in enumerate(found[:MOST_OBJECTS]):
         prompt = Prompt(box=one.box)
-        view = sam_view(prompt, photo.size)
-        if one.score >= LEAST_SCORE and len(views | {view}) <= MOST_VIEWS:
+        view, (x0, y0, x1, y1) = sam_view(prompt, photo.size), one.box
+        worthy = one.score >= LEAST_SCORE and max(x1 - x0, y1 - y0) >= LEAST_SIDE
+        if worthy and len(views | {view}) <= MOST_VIEWS:
             prompts[number] = prompt
             views.add(view)
     redrawn = list(found)
@@ -39,5 +42,5 @@ def redraw_with_sam(encoders: Encoders, photo: Photo, found: Sequence[Found], *,
         if shared >= LEAST_AGREEMENT * (
             np.count_nonzero(ours.pixels) + np.count_nonzero(theirs.pixels) - shared
         ):
-            redrawn[number] = replace(found[number], mask=theirs)
+            redrawn[number] = replace(found[number], box=theirs.box, mask=theirs)
     return redrawn

@@ -18,14 +18,14 @@ from twoclicks_worker.vision.objects.mask_head import Framed, MaskHead, frame_up
 
 RATE, FILTER_RATE, DECAY = 5e-3, 0.02, 0.05
 BATCH = 24
-SHAKE, MOST_SHAKE = 0.16, 0.3
+SHAKE, MOST_SHAKE = 0.2, 0.3
 """How far a side moves, as shares of the box: the largest standard deviation, and the limit."""
 CONTEXT = MOST_SHAKE + MARGIN * (1 + 2 * MOST_SHAKE)
 """How far beyond its box a lesson must reach to hold every frame."""
 PATCH_SIDE, MOST_CELLS = 80, 24
 """Pixels, and at most how many tokens, across a lesson."""
-USUAL_STEPS = 30
-"""The usual quality is that of so many last steps."""
+USUAL_STEPS, USUAL_RANK = 30, 0.2
+"""The usual quality is this quantile of so many last steps, as boxes near a threshold are poorer ones."""
 
 
 @dataclass(frozen=True)
@@ -112,7 +112,7 @@ def fit_mask_head(
         muon.step(FILTER_RATE * pace)
         usual.append(quality.detach().sigmoid())
         yield loss.item()
-    head.usual_quality.copy_(torch.cat(usual[-USUAL_STEPS:]).median())
+    head.usual_quality.copy_(torch.cat(usual[-USUAL_STEPS:]).quantile(USUAL_RANK))
     head.eval()
 
 

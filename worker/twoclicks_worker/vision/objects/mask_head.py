@@ -45,7 +45,7 @@ class MaskHead(nn.Module):
         self.mean = nn.Buffer(torch.zeros(width))
         self.deviation = nn.Buffer(torch.ones(width))
         self.usual_quality = nn.Buffer(torch.tensor(1.0))
-        """The IoU that it expects of its mask for a good box."""
+        """The expected IoU of a mask that leaves its score as it is."""
         self.stem = nn.Linear(width, CHANNELS + LIKENESS)
         self.of_class = nn.Parameter(torch.zeros(classes, 2 * CHANNELS + LIKENESS))
         self.shallow = nn.Conv2d(4, SHALLOW, 3, padding=1)

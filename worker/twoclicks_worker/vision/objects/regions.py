@@ -6,20 +6,23 @@ from numpy.typing import NDArray
 from twoclicks_worker.vision.objects.frames import SIDE, resample, within
 from twoclicks_worker.vision.objects.overlaps import Boxes, box_areas, meeting
 
-SAME_REGION = 0.4
+SAME_REGION = 0.7
 """The IoU from which two masks of a class are one object."""
+DOUBT = 0.7
+"""What a mask loses of its score if it holds a better one whole, or lies in one. Either may be right."""
 NOWHERE = -8.0
 """The logit beyond a frame."""
 
 
 def settle(
     logits: NDArray[np.float32], frames: Boxes, classes: np.ndarray, scores: np.ndarray, sure: float
-) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-    """Logits (n, SIDE, SIDE) once rivals have shared out their pixels, and which masks repeat no better one.
+) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+    """Logits (n, SIDE, SIDE) once rivals have shared out their pixels, and new scores: 0 for a repeat.
 
     Rivals are of one class, and score `sure` or more.
     """
-    areas, cells = (logits > 0).sum((1, 2)), box_areas(frames) / SIDE**2
+    cells = box_areas(frames) / SIDE**2
+    areas = cells * (logits > 0).sum((1, 2))
     first, second, _ = meeting(frames, frames)
     ranks = np.argsort(np.argsort(-scores, stable=True))
     pairs = np.flatnonzero((classes[first] == classes[second]) & (ranks[first] < ranks[second]))
@@ -30,19 +33,21 @@ def settle(
             logits[other], within(frames[own], frames[other], (SIDE, SIDE)), (SIDE, SIDE), NOWHERE
         )
 
-    kept, rivals = areas > 0, []
+    lowered, rivals = scores * (areas > 0), []
     for better, worse in zip(first[pairs].tolist(), second[pairs].tolist(), strict=True):
-        if kept[better] and kept[worse]:
+        if lowered[better] >= lowered[worse] > 0:
             small, large = sorted((better, worse), key=cells.__getitem__)
             shared = cells[small] * np.count_nonzero(np.minimum(logits[small], seen_from(small, large)) > 0)
-            union = areas[small] * cells[small] + areas[large] * cells[large] - shared
-            kept[worse] = shared <= SAME_REGION * union
-            if shared and scores[worse] >= sure:
+            if shared > SAME_REGION * (areas[small] + areas[large] - shared):
+                lowered[worse] = 0
+            elif shared:
+                inside = min(1, shared / min(areas[small], areas[large]))
+                lowered[worse] = min(lowered[worse], scores[worse] * (1 - DOUBT * inside**2))
                 rivals.append((better, worse))
     settled = logits.copy()
     for better, worse in rivals:
-        if kept[worse]:
+        if lowered[worse] >= sure:
             for own, other in (better, worse), (worse, better):
-                lead = logits[own] - seen_from(own, other) + np.log(scores[own] / scores[other])
+                lead = logits[own] - seen_from(own, other) + np.log(lowered[own] / lowered[other])
                 np.minimum(settled[own], lead, out=settled[own])
-    return settled, kept
+    return settled, lowered
