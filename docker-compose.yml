@@ -1,8 +1,12 @@
-# A team's server on one machine: `docker compose up -d`. See docs/deploying.md.
+# A team's server on one machine: `docker compose up -d --build`. See docs/deploying.md.
 name: twoclicks
 
+x-image: &image
+  image: twoclicks
+  pull_policy: never
+
 x-twoclicks: &twoclicks
-  build: .
+  <<: *image
   init: true
   restart: unless-stopped
   cap_drop: [ALL]
@@ -37,6 +41,7 @@ x-worker: &worker
 services:
   server:
     <<: *twoclicks
+    build: .
     command: [twoclicks, serve, --host, 0.0.0.0, --no-workers]
     ports:
       - ${PUBLISH:-127.0.0.1:8000}:8000
@@ -101,7 +106,7 @@ services:
     logging: *rotated
 
   secrets:
-    build: .
+    <<: *image
     command: [python, /source/docker/make_secrets.py, /secrets]
     network_mode: none
     volumes:

@@ -4,9 +4,11 @@ import re
 import runpy
 from pathlib import Path
 
+import pytest
 import yaml
 
 from twoclicks.cli import build_parser
+from twoclicks_core.errors import InputError
 from twoclicks_core.settings import Settings, load_settings
 
 ROOT = Path(__file__).parents[1]
@@ -46,3 +48,8 @@ def test_secrets_are_made_once_and_reach_the_settings(tmp_path, monkeypatch):
     assert settings.database_url == f"postgresql://twoclicks:{password}@postgres/twoclicks"
     required = re.search(r"requirepass (\w{32,})", (tmp_path / "ours" / "redis.conf").read_text())[1]
     assert settings.broker_url == f"redis://:{required}@redis"
+
+
+def test_a_bad_address_is_not_echoed_with_its_password():
+    with pytest.raises(InputError, match=r"'s3://\.\.\.@bucket' cannot be used"):
+        load_settings(storage="s3://key:hunter/2@bucket")

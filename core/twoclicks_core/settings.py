@@ -107,7 +107,9 @@ def load_settings(**options: Any) -> Settings:
     except ValidationError as invalid:
         error = invalid.errors()[0]
         reason = error["msg"].removeprefix("Value error, ")
-        raise InputError(f"The {error['loc'][0]} {error['input']!r} cannot be used: {reason}.") from None
+        # An address may hold a password.
+        value = re.sub(r"(?<=//).*@", "...@", repr(error["input"]))
+        raise InputError(f"The {error['loc'][0]} {value} cannot be used: {reason}.") from None
 
 
 def _url(start: str, path: Path) -> str:
