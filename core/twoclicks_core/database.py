@@ -1,8 +1,9 @@
 """Short transactions, safe to run from several threads and processes."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, get_args
 
 from sqlalchemy import Connection, Executable
@@ -13,10 +14,14 @@ from twoclicks_core.engines import WAIT_SECONDS, Purpose, open_engine
 from twoclicks_core.outages import DatabaseBusyError
 from twoclicks_core.statements import PlainRow, Statement
 
+write_check: ContextVar[Callable[[Connection], None] | None] = ContextVar("write_check", default=None)
+"""Each `write` calls it once it has its turn, as anything may have changed while it waited."""
+
 
 class Database:
-    def __init__(self, url: str) -> None:
-        self.engine, backend = open_engine(url)
+    def __init__(self, url: str, *, scratch: bool = False) -> None:
+        """A `scratch` SQLite database is one file at all times. Discard it after any failed write."""
+        self.engine, backend = open_engine(url, scratch=scratch)
         self._engines = {
             purpose: self.engine.execution_options(purpose=purpose) for purpose in get_args(Purpose)
         }
@@ -49,18 +54,24 @@ class Database:
         """
         engine = self._engines["patient" if patient else "shared" if shared else "write"]
         with self._turn(), Session(engine, expire_on_commit=False) as session, session.begin():
+            if check := write_check.get():
+                check(session.connection())
             yield session
 
     @contextmanager
     def write_quickly(self) -> Iterator[Connection]:
-        """A shared write for `Statement`s. A session and its objects would double the cost of a save."""
+        """A shared write for `Statement`s, with no `write_check`. A session would double a save's cost."""
         with self._turn(), self._engines["shared"].connect() as connection, connection.begin():
             yield connection
 
+    def revision(self) -> str | None:
+        """None if it has no tables yet."""
+        with self.read() as session:
+            return schema.stored_revision(session.connection())
+
     def schema_age(self) -> schema.SchemaAge:
         """Of the tables, against this release. A database with none is older."""
-        with self.read() as session:
-            return schema.age_of(schema.stored_revision(session.connection()))
+        return schema.age_of(self.revision())
 
     def migrate(self) -> None:
         """Bring the tables up to date, all at once or not at all. Raises NewerDataError."""

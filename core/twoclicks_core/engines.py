@@ -4,7 +4,7 @@ import json
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -55,6 +55,8 @@ _SQLITE = Backend(
     ),
     begin={"read": "BEGIN", "shared": _TAKE_LOCK, "write": _TAKE_LOCK, "patient": _TAKE_LOCK},
 )
+# A log would be a second copy, and SQLite says nothing if the disk fills as it moves that into the file.
+_SCRATCH = replace(_SQLITE, on_connect=("PRAGMA journal_mode = OFF", "PRAGMA foreign_keys = ON"))
 
 _MAY_IDLE = "SET LOCAL idle_in_transaction_session_timeout = 0"
 _POSTGRESQL = Backend(
@@ -94,11 +96,12 @@ _BACKENDS = {
 }
 
 
-def open_engine(address: str) -> tuple[Engine, Backend]:
+def open_engine(address: str, *, scratch: bool) -> tuple[Engine, Backend]:
     """Connects to nothing yet. The drivers begin no transactions themselves, so that `Backend.begin` can."""
     url, backend = _parse(address)
     if backend is _SQLITE:
         Path(url.database or "").parent.mkdir(parents=True, exist_ok=True)
+        backend = _SCRATCH if scratch else backend
     engine = create_engine(
         url.set(drivername=backend.driver, query={**backend.url_defaults, **url.query}),
         hide_parameters=True,

@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 
 from twoclicks_core.database import Database
 from twoclicks_core.names import fold as fold
+from twoclicks_core.outages import DatabaseBusyError
 from twoclicks_core.statements import Statement
 from twoclicks_core.tables import Link, LinkKind, Role, Scope, Token, User, now
 
@@ -45,6 +46,7 @@ class Caller:
     name: str
     is_admin: bool
     token_id: int
+    token_digest: str
     scope: Scope
 
 
@@ -122,7 +124,7 @@ def issue_token(session: Session, user_id: int, scope: Scope, name: str = "") ->
 
 
 def identify(database: Database, secret: str) -> Caller | None:
-    row = database.first(_TOKEN_AND_USER, {"digest": digest(secret)})
+    row = database.first(_TOKEN_AND_USER, {"digest": (token_digest := digest(secret))})
     if row is None:
         return None
     user_id, name, is_admin, token_id, scope, last_used_at = row
@@ -131,10 +133,10 @@ def identify(database: Database, secret: str) -> Caller | None:
         return None
     # A write on every request would make each one wait for the disk and for other writers.
     if idle > _LAST_USED_STEP:
-        # With the disk full, people can still read.
-        with suppress(OperationalError), database.write(shared=True) as session:
+        # With the disk full or the writers busy, people can still read.
+        with suppress(OperationalError, DatabaseBusyError), database.write(shared=True) as session:
             session.execute(update(Token).where(Token.id == token_id).values(last_used_at=now()))
-    return Caller(user_id, name, is_admin, token_id, scope)
+    return Caller(user_id, name, is_admin, token_id, token_digest, scope)
 
 
 def link_secret(address: str) -> str:

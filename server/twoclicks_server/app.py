@@ -20,6 +20,7 @@ from twoclicks_core.calls import Workers
 from twoclicks_core.database import Database
 from twoclicks_core.settings import Settings
 from twoclicks_core.upkeep.machine import tidy_machine
+from twoclicks_core.upkeep.pairing import RENEWAL_SECONDS, confirm_pairing
 from twoclicks_server.audit.rules import AUDITED
 from twoclicks_server.audit.watching import watch_routes
 from twoclicks_server.chores import repeat
@@ -58,6 +59,7 @@ from twoclicks_server.routes import (
     webhooks,
 )
 from twoclicks_server.schemas import Problem
+from twoclicks_server.throttle import RateLimit
 from twoclicks_server.webhook_sending import deliver_forever
 
 _TIDY_SECONDS = 30
@@ -123,9 +125,12 @@ def create_app(settings: Settings) -> FastAPI:
         settings.url,
         endpoints.Monitor(app.state),
     )
+    app.state.sso_starts = RateLimit()
     app.state.chores = [
         partial(deliver_forever, database),
         partial(repeat, _TIDY_SECONDS, partial(tidy_machine, settings)),
+        # It takes uploads even when no worker runs, which a database put back from a dump must notice.
+        partial(repeat, RENEWAL_SECONDS, partial(confirm_pairing, database, settings.blobs)),
     ]
     app.add_middleware(Gate, database=database, url=settings.url)
     add_error_handlers(app)

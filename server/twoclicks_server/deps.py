@@ -29,6 +29,7 @@ from twoclicks_core.tables import (
 from twoclicks_server.access import guard
 from twoclicks_server.accounts import Caller
 from twoclicks_server.schemas import MAX_ID
+from twoclicks_server.signed_in import IS_SIGNED_IN, not_signed_in
 
 ROLES: tuple[Role, ...] = get_args(Role)
 """Each may do all that those before it may."""
@@ -107,11 +108,14 @@ class Permission:
 
     def locker(self, *columns: Any) -> Callable[[Connection, Caller, int], PlainRow]:
         """For a route that checks access in its own transaction. It locks the row and gives `columns`."""
-        query = self._query.with_only_columns(*columns, *self._facts)
+        query = self._query.with_only_columns(*columns, *self._facts, IS_SIGNED_IN)
         statement = Statement(query.with_for_update(of=self._table, key_share=True))
 
         def lock(connection: Connection, user: Caller, row_id: int) -> PlainRow:
-            return self._admit(statement.run(connection, user_id=user.id, row_id=row_id), user, row_id)
+            rows = statement.run(connection, user_id=user.id, token_digest=user.token_digest, row_id=row_id)
+            if rows and not rows[0].is_signed_in:
+                raise not_signed_in()
+            return self._admit(rows, user, row_id)
 
         return lock
 

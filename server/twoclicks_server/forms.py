@@ -3,7 +3,6 @@
 FastAPI would put an `UploadFile` parameter on disk before it runs any dependency, so no route has one.
 """
 
-import errno
 import shutil
 import tempfile
 from collections import Counter
@@ -12,11 +11,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import ClientDisconnect
 
 from twoclicks_core.blobs import BlobStore, FolderStore
 from twoclicks_core.errors import InputError
+from twoclicks_core.outages import is_disk_full
+from twoclicks_core.upkeep.pairing import check_store
 from twoclicks_server.deps import ReviewerProject
 
 FILES_A_REQUEST = 1000
@@ -40,18 +42,23 @@ def takes_files(*, required: bool = True, **fields: Any) -> dict[str, Any]:
 TAKES_FILE = _body({"file": _FILE}, ["file"])
 
 
-def form_after(guard: Any) -> Any:
-    """A dependency that gives the form. `guard` is the annotation that checks the caller's role."""
+def form_after(guard: Any, *, kept: bool = True) -> Any:
+    """A dependency that gives the form. `guard` is the annotation that checks the caller's role.
+
+    Files that are `kept` must not go into the empty folder under a share that is not mounted.
+    """
 
     # FastAPI goes on to a route's next dependency after a malformed id, but not to one that needs it.
     async def read(_allowed: guard, request: Request) -> AsyncIterator[FormData]:
+        if kept:
+            await run_in_threadpool(check_store, request.app.state.database, request.app.state.blobs)
         _check_room(int(request.headers.get("content-length", 0)), request.app.state.blobs)
         try:
             form = await request.form(max_files=FILES_A_REQUEST)
         except ClientDisconnect, ValueError:
             raise HTTPException(400, "The form is cut short or malformed. Send it again.") from None
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            if not is_disk_full(error):
                 raise
             raise HTTPException(413, f"The server's disk has no room for the upload. {_MAKE_ROOM}") from None
         try:
@@ -71,10 +78,10 @@ def files_after(guard: Any) -> Any:
     return Depends(get)
 
 
-def file_after(guard: Any) -> Any:
+def file_after(guard: Any, *, kept: bool = True) -> Any:
     """The same for its one `file`."""
 
-    async def get(form: Annotated[FormData, form_after(guard)]) -> UploadFile:
+    async def get(form: Annotated[FormData, form_after(guard, kept=kept)]) -> UploadFile:
         file, *others = files_in(form, "file")
         if others:
             raise InputError("file: Send one file at a time.")

@@ -6,16 +6,18 @@ from fastapi import HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from twoclicks_core.database import Database
+from twoclicks_core.database import Database, write_check
 from twoclicks_server import browsers
 from twoclicks_server.accounts import Caller, identify
 from twoclicks_server.body_limits import PREDICT, check_size
 from twoclicks_server.errors import outage, reply_to
 from twoclicks_server.escort import CutOffError, Escort
+from twoclicks_server.signed_in import check_signed_in, not_signed_in
 from twoclicks_server.throttle import RateLimit, address_of
 
 _PROBES = ("/healthz", "/readyz", "/metrics")
 """Monitors ask for these by a machine's own address. They hold nothing private, or check a token."""
+_OPEN = "/api/auth/"
 
 
 class Gate:
@@ -35,6 +37,7 @@ class Gate:
         request, path = Request(scope), scope["path"]
         is_api, is_probe = path.startswith("/api/"), path in _PROBES
         escort = Escort(request, receive, send, self.headers[not (is_api or is_probe)])
+        write_check.set(None)  # A connection's next request can inherit the context of its last.
         try:
             if not is_probe:
                 browsers.check_host(request, self.url)
@@ -46,6 +49,8 @@ class Gate:
                 self.rate.count(who, request.app.state.settings.rate_limit)
                 request.state.caller = _admit(caller, path)
                 escort.check_sign_in = partial(self._admit_again, request, path)
+                if caller and not path.startswith(_OPEN):
+                    write_check.set(partial(check_signed_in, caller))
             check_size(path, int(request.headers.get("content-length", 0)))
             await self.app(scope, escort.receive, escort.send)
         except Exception as error:
@@ -76,14 +81,10 @@ class Gate:
 
 
 def _admit(caller: Caller | None, path: str) -> Caller | None:
-    if path.startswith("/api/auth/"):
+    if path.startswith(_OPEN):
         return caller if caller and caller.scope != "predict" else None
     if caller is None:
-        raise HTTPException(
-            401,
-            "Sign in, or send a valid API token in the header Authorization: Bearer TOKEN.",
-            {"WWW-Authenticate": "Bearer"},
-        )
+        raise not_signed_in()
     if caller.scope == "predict" and not PREDICT.fullmatch(path):
         raise HTTPException(403, "This token is only for prediction. Use a token with full access.")
     return caller

@@ -45,8 +45,8 @@ def test_servers_and_workers_join_leave_and_give_way_to_a_newer_release(team, tm
         assert httpx.post(route, json={"name": "ada", "password": "a long password"}).json()["is_admin"]
 
         lost = launch(WorkerProcess, "lost", TWOCLICKS_STORAGE=str(tmp_path / "elsewhere"))
-        assert lost.process.wait(90) == 1
-        assert "The store is not the one" in lost.output
+        wait_for(lambda: "Waiting to start. The store is not the one" in lost.output)
+        lost.stop()
 
         (child,) = leaves.descendants()
         for process in child, leaves.process:  # As a service manager signals a whole group.

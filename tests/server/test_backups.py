@@ -3,13 +3,14 @@ import json
 import shutil
 import sys
 from contextlib import closing
+from contextvars import Context
 from datetime import timedelta
 
 import pytest
 from sqlalchemy import delete, select, text
 
 from tests.server.backup_support import command, contents, keys, refusal, rows
-from tests.server.support import ok, refused
+from tests.server.support import PASSWORD, ok, photo, refused
 from twoclicks_core import tables
 from twoclicks_core.backups import making, restoring
 from twoclicks_core.backups import rows as row_copying
@@ -110,6 +111,16 @@ def test_an_interrupted_backup_leaves_the_last_and_never_passes_for_one(site, se
     command(settings, f"backup --out {tmp_path}/first")
     assert len(list(tmp_path.glob("first/tables-*"))) == 1
     assert not (settings.data / "snapshot").exists()
+
+
+@on_a_laptop
+def test_the_tables_are_written_straight_into_the_file_that_is_packed(site, settings, backup):
+    """SQLite would not say that the disk had filled as it moved a log into the file."""
+    seen = set()
+    making.make_backup(
+        settings, site.database, backup, lambda *_: seen.update((settings.data / "snapshot").iterdir())
+    )
+    assert [path.name for path in seen] == ["tables"]
 
 
 @on_a_laptop
@@ -228,3 +239,43 @@ def test_nothing_that_was_under_way_comes_back(site, settings, backup):
         assert session.scalar(select(tables.Webhook.id))
         assert not session.scalar(select(tables.WebhookDelivery.id))
         assert session.scalars(select(tables.AuditEvent.action).order_by("id")).all()[-1] == "restore"
+
+
+def test_no_write_that_waited_for_a_restore_goes_on_with_the_old_ids(site, settings, backup):
+    backed_up, turn = rows(site.database), site.database._turn
+    labels = {"revision": 0, "tags": [site.dog]}
+    for method, path, options in (
+        ("PUT", "/api/images/2/labels", {"json": labels}),
+        ("POST", "/api/images/2/history", {"json": labels}),
+        ("POST", f"{site.project}/images", {"files": {"files": ("c.jpg", photo())}}),
+        ("DELETE", "/api/images/2", {}),
+    ):
+        ana = site.member("Ana", "admin")
+        ok(ana.get(site.project))  # A token's first use is a write of its own.
+
+        def restore_first():
+            del site.database._turn
+            # In a context of its own, as another process would be.
+            Context().run(command, settings, f"restore {backup} --replace")
+            return turn()
+
+        site.database._turn = restore_first
+        refused(ana.request(method, path, **options), 401)
+        assert rows(site.database) == backed_up
+
+
+@on_a_laptop
+def test_a_restore_discards_staged_uploads_and_lets_nobody_back_in(site, settings, backup):
+    ana, bo = site.member("Ana"), site.member("Bo")
+    site.change(Image, 1, assignee_id=ana.user_id)
+    command(settings, f"backup --out {backup}")
+    ok(site.admin.patch(f"/api/users/{ana.user_id}", json={"shut_out": True}))
+    ok(site.admin.post(f"{site.project}/imports"))
+    command(settings, f"restore {backup} --replace")
+
+    assert ok(site.admin.get(f"{site.project}/imports")) == []
+    refused(site.client().post("/api/auth/login", json={"name": "Ana", "password": PASSWORD}), 403)
+    assert rows(site.database)["images"][0]["assignee_id"] is None
+    for table in "tokens", "memberships":
+        assert ana.user_id not in [row["user_id"] for row in rows(site.database)[table]]
+    ok(bo.get(site.project))

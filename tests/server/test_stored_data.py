@@ -13,9 +13,12 @@ import safetensors.numpy
 
 from tests.server.backup_support import command, contents, refusal
 from tests.server.support import ok
+from twoclicks.commands.opening import server_lock
+from twoclicks_core import schema
 from twoclicks_core.database import Database
 from twoclicks_core.settings import Settings
 from twoclicks_core.tables import Dismissal, Model
+from twoclicks_core.upkeep.pairing import adopt_store
 from twoclicks_worker.pipeline.tasks import load_model
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -105,6 +108,30 @@ def test_a_newer_backup_is_neither_restored_nor_overwritten(tmp_path, change):
     assert "newer release" in refusal(settings, f"restore {backup} --replace")
     assert "newer release" in refusal(settings, f"backup --out {backup}")
     assert contents(tmp_path) == before
+
+
+def test_an_older_database_is_not_migrated_by_a_backup_or_under_its_server(tmp_path):
+    settings, backup = Settings(data=unpack("data", tmp_path / "data")), unpack("backup", tmp_path / "backup")
+    before = contents(tmp_path)
+    assert "older release" in refusal(settings, f"backup --out {tmp_path}/out")
+    with server_lock(settings):
+        for line in "token", f"add {backup} --project new", f"restore {backup} --replace":
+            assert "older release" in refusal(settings, line)
+    assert contents(tmp_path) == before
+
+    command(settings, "token")
+    with closing(Database(settings.database_url)) as database:
+        assert database.schema_age() == "current"
+        adopt_store(database, settings.blobs)
+
+
+def test_only_a_server_migrates_an_older_postgresql(team, tmp_path):
+    settings = team.settings(tmp_path)
+    with closing(Database(settings.database_url)) as database:
+        with database.write() as session:
+            schema.upgrade(session.connection(), "0001")
+        assert "older release" in refusal(settings, "token")
+        assert database.revision() == "0001"
 
 
 def test_a_newer_model_file_is_refused_untouched(tmp_path):

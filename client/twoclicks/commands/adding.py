@@ -18,6 +18,7 @@ from twoclicks_core.errors import InputError, UserError
 from twoclicks_core.names import as_name, fold
 from twoclicks_core.staged_uploads import StagedUpload
 from twoclicks_core.tables import Job, JobLog, Project
+from twoclicks_core.upkeep.pairing import WrongStoreError, is_own_store, renew_pairing
 from twoclicks_worker.context import Context
 from twoclicks_worker.job_runner import CANCEL_CHECK_SECONDS, JobRunner
 from twoclicks_worker.projects.leftovers import remove_leftovers
@@ -31,6 +32,10 @@ def add(folder: Path, project: str, data: Path | None, format: str | None, repla
     settings = load_service_settings(data=data)
     os.environ.update(settings.as_environment())
     with open_database(settings) as database:
+        # Only the mark will do, as an old copy of the store has the images too.
+        if not is_own_store(database, settings.blobs):
+            raise WrongStoreError("If the store is new or has moved, start `twoclicks serve` on it first.")
+        renew_pairing(database, settings.blobs)
         context = Context(settings, database)
         project_id, is_new = _find_or_make(database, name := as_name(project))
         try:
@@ -107,7 +112,7 @@ def _follow(database: Database, runner: JobRunner, attempt: jobs.Attempt) -> Job
         try:
             with database.read() as session:
                 job = session.get_one(Job, job_id)
-            if job.state not in ("queued", "running"):
+            if job.has_ended:
                 if thread.is_alive():
                     thread.join()
                 return job

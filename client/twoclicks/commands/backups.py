@@ -20,7 +20,7 @@ from twoclicks_server.accounts import needs_setup
 
 def backup(out: Path, data: Path | None) -> None:
     settings = load_service_settings(data=data)
-    with open_database(settings) as database:
+    with open_database(settings, "never") as database:
         with _explained("The backup was not finished, and an earlier one in the folder is still whole"):
             copied = make_backup(settings, database, out, Bars().report)
         record_command(database, "backup", f"Made a backup in {out.absolute()}.")
@@ -45,7 +45,7 @@ def restore(source: Path, data: Path | None, replace: bool) -> None:
                 advice = "Its admin has no password: start `twoclicks serve` anew for a link that sets one."
             else:
                 advice = "Sign in with an account from the backup."
-    print(f"Restored {made}. {advice}")
+    print(f"Restored {made}. Its images and models are in {settings.storage}. {advice}")
     if missing := found.manifest.missing:
         print(
             f"It lacks files that were already lost ({len(missing)}, listed in {source / MANIFEST}).",

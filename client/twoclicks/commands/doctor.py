@@ -11,12 +11,13 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import func, select
 
-from twoclicks.commands.opening import check_broker_url, check_store, is_sqlite, load_service_settings
+from twoclicks.commands.opening import check_broker_url, is_sqlite, load_service_settings
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError, UnavailableError, UserError
 from twoclicks_core.health import check_broker, check_database, check_storage
 from twoclicks_core.settings import Settings
 from twoclicks_core.tables import now
+from twoclicks_core.upkeep.pairing import check_store
 from twoclicks_core.workers import QUEUES, alive_workers
 
 if TYPE_CHECKING:
@@ -72,7 +73,7 @@ class _Checks:
         settings = self._settings
         check_storage(settings.blobs)
         if self._has_database:
-            check_store(settings, self._database)
+            check_store(self._database, settings.blobs)
         folders = (
             [settings.data] if settings.storage.startswith("s3:") else [settings.data, Path(settings.storage)]
         )

@@ -3,27 +3,18 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import Any
+from typing import Any, Literal
 
-from filelock import FileLock
-from sqlalchemy import select
+from filelock import FileLock, Timeout
 from sqlalchemy.exc import DBAPIError, SQLAlchemyError
 
-from twoclicks_core.blobs import image_key
+from twoclicks_core import schema
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError, UnavailableError
-from twoclicks_core.outages import is_disk_full
 from twoclicks_core.settings import Settings, load_settings
-from twoclicks_core.tables import Image
-from twoclicks_core.upkeep.pairing import MARK_KEY, is_own_store, renew_pairing
 
 SCHEMA_CHECK_SECONDS = 1
 UPGRADED = "A newer release of twoclicks has upgraded the database, so this one stops. Upgrade it too."
-
-_WRONG_STORE = (
-    "The store is not the one that holds this database's images. Set TWOCLICKS_STORAGE as on the other "
-    f"machines: one bucket, or one folder that they share. If you moved the store, move its {MARK_KEY} too."
-)
 
 
 def load_service_settings(**options: Any) -> Settings:
@@ -43,12 +34,19 @@ def load_service_settings(**options: Any) -> Settings:
 
 
 @contextmanager
-def open_database(settings: Settings) -> Iterator[Database]:
-    """Brought up to date."""
+def open_database(
+    settings: Settings, migrate: Literal["always", "if unused", "never"] = "if unused"
+) -> Iterator[Database]:
+    """Only a server may migrate under others, as those of the older release then stop."""
     with closing(Database(settings.database_url)) as database:
         try:
             with opening_turn(settings):
-                database.migrate()
+                if (age := database.schema_age()) == "newer":
+                    raise schema.NewerDataError
+                if age == "older" and migrate == "always":
+                    database.migrate()
+                elif age == "older" and migrate == "if unused":
+                    _migrate_if_unused(settings, database)
         except DBAPIError as error:
             fix = "Check that it is running, and TWOCLICKS_DATABASE_URL."
             if is_sqlite(settings):
@@ -56,6 +54,23 @@ def open_database(settings: Settings) -> Iterator[Database]:
             cause = str(error.orig).partition("\n")[0]
             raise UnavailableError(f"The database cannot be opened ({cause}). {fix}") from None
         yield database
+
+
+def _migrate_if_unused(settings: Settings, database: Database) -> None:
+    if database.revision() is None:
+        return database.migrate()
+    if is_sqlite(settings):
+        with suppress(Timeout), server_lock(settings).acquire(timeout=0):
+            return database.migrate()
+    raise UnavailableError(
+        "The database is from an older release, whose servers may be using it, so it was left as it is. "
+        "Stop them and start this release's `twoclicks serve`, which updates it."
+    )
+
+
+def server_lock(settings: Settings) -> FileLock:
+    """The one server of an SQLite database holds it."""
+    return FileLock(settings.data / "serve.lock")
 
 
 def opening_turn(settings: Settings) -> FileLock:
@@ -80,26 +95,6 @@ def check_broker_url(settings: Settings, *, shared: bool) -> None:
             "The database is PostgreSQL, but the broker is a folder that no other machine hears. "
             "Set TWOCLICKS_BROKER_URL to the same Redis for every server and worker."
         )
-
-
-def check_store(settings: Settings, database: Database) -> None:
-    """It changes nothing."""
-    if is_own_store(database, settings.blobs):
-        return
-    newest = database.first(select(Image.digest).order_by(Image.id.desc()).limit(1))
-    if not (newest and settings.blobs.exists(image_key(newest.digest))):
-        raise InputError(_WRONG_STORE)
-
-
-def mark_store(settings: Settings, database: Database) -> None:
-    """Mark it as this database's, so that a process with another store can tell."""
-    if not is_sqlite(settings):
-        check_store(settings, database)
-    try:
-        renew_pairing(database, settings.blobs)
-    except Exception as error:
-        if not is_disk_full(error):  # People can still read and export.
-            raise
 
 
 def was_upgraded(database: Database) -> bool:

@@ -10,7 +10,7 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import uvicorn
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from twoclicks.commands.opening import (
     SCHEMA_CHECK_SECONDS,
@@ -18,8 +18,9 @@ from twoclicks.commands.opening import (
     check_broker_url,
     is_sqlite,
     load_service_settings,
-    mark_store,
     open_database,
+    opening_turn,
+    server_lock,
     was_upgraded,
 )
 from twoclicks.supervisor import Supervisor
@@ -27,7 +28,9 @@ from twoclicks_core.audit import record_command
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError, UnavailableError
 from twoclicks_core.logs import set_up_logging
+from twoclicks_core.outages import is_disk_full, unless
 from twoclicks_core.settings import Settings
+from twoclicks_core.upkeep.pairing import adopt_store
 from twoclicks_core.workers import QUEUES
 from twoclicks_server.accounts import admin_token, first_admin_link
 
@@ -39,9 +42,10 @@ def serve(data: Path | None, host: str, port: int, url: str | None, workers: boo
     settings = load_service_settings(data=data, url=url)
     set_up_logging("server", settings)
     check_broker_url(settings, shared=not workers)
-    lock = _lock_data(settings.data) if is_sqlite(settings) else nullcontext()
-    with lock, _listen(host, port) as listener, open_database(settings) as database:
-        mark_store(settings, database)
+    lock = _lock_data(settings) if is_sqlite(settings) else nullcontext()
+    with lock, _listen(host, port) as listener, open_database(settings, "always") as database:
+        with unless(is_disk_full):  # People can still read and export.
+            adopt_store(database, settings.blobs)
         address, port = listener.getsockname()[:2]
         has_url = "url" in settings.model_fields_set
         needs_url = ipaddress.ip_address(address).is_unspecified and not has_url
@@ -106,12 +110,14 @@ def _until_upgraded(database: Database, server: uvicorn.Server) -> Iterator[None
 
 
 @contextmanager
-def _lock_data(data: Path) -> Iterator[None]:
+def _lock_data(settings: Settings) -> Iterator[None]:
     try:
-        lock = FileLock(data / "serve.lock").acquire(timeout=1)
+        with opening_turn(settings):  # A command holds the lock while it migrates.
+            lock = server_lock(settings).acquire(timeout=1)
     except Timeout:
         raise UnavailableError(
-            f"Another `twoclicks serve` is using {data}. Stop it, or choose another folder with --data."
+            f"Another `twoclicks serve` is using {settings.data}. "
+            "Stop it, or choose another folder with --data."
         ) from None
     with lock:
         yield

@@ -13,7 +13,6 @@ from twoclicks.commands.opening import (
     SCHEMA_CHECK_SECONDS,
     UPGRADED,
     check_broker_url,
-    check_store,
     is_sqlite,
     load_service_settings,
     opening_turn,
@@ -27,7 +26,7 @@ from twoclicks_core.logs import set_up_logging
 from twoclicks_core.outages import is_outage
 from twoclicks_core.schema import NewerDataError
 from twoclicks_core.settings import Settings
-from twoclicks_core.upkeep.pairing import pairing_id
+from twoclicks_core.upkeep.pairing import check_store, is_paired
 from twoclicks_core.workers import QUEUES
 
 logger = logging.getLogger(__name__)
@@ -109,10 +108,9 @@ def _obstacle(settings: Settings, database: Database) -> str | None:
             if was_upgraded(database):
                 raise NewerDataError
         check_database(database)
-        with database.read() as session:
-            if pairing_id(session) is None:
-                return "No server has run on the database yet. Start `twoclicks serve`."
-        check_store(settings, database)
+        if not is_paired(database):
+            return "No server has run on the database yet. Start `twoclicks serve`."
+        check_store(database, settings.blobs)
     except UnavailableError as error:
         return str(error)
     except Exception as error:

@@ -33,11 +33,7 @@ class Copied:
 
 def make_backup(settings: Settings, database: Database, out: Path, report: Report) -> Copied:
     """Until it returns, the folder holds the backup that it held before."""
-    if not any(database.first(select(table.id).limit(1)) for table in (User, Project)):
-        raise InputError(
-            "The service has no accounts and no projects, so there is nothing to back up. "
-            "Give this command the same --data and TWOCLICKS_ settings as `serve`."
-        )
+    _check_source(database)
     folder = BackupFolder(out)
     with snapshot_folder(settings) as scratch, folder.held():
         earlier = folder.manifest()
@@ -64,6 +60,20 @@ def make_backup(settings: Settings, database: Database, out: Path, report: Repor
         )
         folder.finish(manifest)
     return copied
+
+
+def _check_source(database: Database) -> None:
+    revision = database.revision()
+    if revision and schema.age_of(revision) == "older":
+        raise InputError(
+            "The database is from an older release, so no backup was made. Back it up with that release, "
+            "or first start this one's `twoclicks serve`, which updates it."
+        )
+    if not (revision and any(database.first(select(table.id).limit(1)) for table in (User, Project))):
+        raise InputError(
+            "The service has no accounts and no projects, so there is nothing to back up. "
+            "Give this command the same --data and TWOCLICKS_ settings as `serve`."
+        )
 
 
 def _newest_rows(session: Session) -> dict[str, tuple[int, datetime]]:

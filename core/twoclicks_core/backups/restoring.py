@@ -1,10 +1,10 @@
 """Puts a backup into a service: checked first, then its files, then all its rows in one transaction."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from sqlalchemy import func, select
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from twoclicks_core.backups.files import ChecksumError, checksum_in, copy_file, for_each_file, stored_checksum
@@ -14,7 +14,7 @@ from twoclicks_core.backups.settling import settle
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError, UnavailableError
 from twoclicks_core.settings import Settings
-from twoclicks_core.tables import Job, Project, User, now
+from twoclicks_core.tables import Image, Job, Membership, Project, Token, User, now
 from twoclicks_core.upkeep.collection import review_trash
 from twoclicks_core.upkeep.machine import snapshot_folder
 from twoclicks_core.upkeep.pairing import pair_anew, renew_pairing
@@ -57,10 +57,15 @@ class Backup:
                 self._for_each(snapshot, copy, "Copying images and models", report)
                 with snapshot.read() as source, database.write(patient=True) as session:
                     _check_target(session, replace)
+                    shut_out = session.scalars(select(User).where(User.shut_out_at.is_not(None))).all()
+                    session.expunge_all()
                     for table in reversed(REPLACED):
                         session.execute(table.delete())
                     copy_rows(source.connection(), session.connection(), report)
+                    _shut_out_again(session, shut_out)
                     pair_anew(session)
+        # They are filed under ids that may now stand for other projects.
+        settings.blobs.delete_folder("uploads")
         # A file that was found present may have been collected before its row was there.
         review_trash(database, settings.blobs, renew_pairing(database, settings.blobs))
 
@@ -75,6 +80,22 @@ class Backup:
                 action(key)
 
         deque(for_each_file(snapshot, unless_lost, phase, report), maxlen=0)
+
+
+def _shut_out_again(session: Session, people: Sequence[User]) -> None:
+    """Known by name or by sign-on. Never the admin, as nobody could let them in again."""
+    for person in people:
+        is_same = User.folded_name == person.folded_name
+        if person.sso_subject:
+            is_same |= User.sso_subject == person.sso_subject
+        ids = session.scalars(
+            select(User.id).where(is_same, ~User.is_admin, User.shut_out_at.is_(None))
+        ).all()
+        if ids:
+            session.execute(update(User).where(User.id.in_(ids)).values(shut_out_at=person.shut_out_at))
+            for table in Token, Membership:
+                session.execute(delete(table).where(table.user_id.in_(ids)))
+            session.execute(update(Image).where(Image.assignee_id.in_(ids)).values(assignee_id=None))
 
 
 def _check_target(session: Session, replace: bool) -> None:

@@ -30,7 +30,7 @@ _SQLITE_COUNTERS = table("sqlite_sequence", column("name"), column("seq"))
 
 def open_snapshot(path: Path) -> closing[Database]:
     """An SQLite file, made if need be, with today's tables."""
-    database = Database(f"sqlite:///{quote(str(path))}")
+    database = Database(f"sqlite:///{quote(str(path))}", scratch=True)
     try:
         database.migrate()
     except BaseException:

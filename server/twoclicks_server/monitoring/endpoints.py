@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,9 +12,11 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CollectorRegistry, ProcessCollector, disable_created_metrics
 from prometheus_client.core import Metric
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from sqlalchemy.exc import SQLAlchemyError
 from starlette.datastructures import State
 
 from twoclicks_core import health
+from twoclicks_core.upkeep.pairing import check_store
 from twoclicks_server.monitoring import gauges
 from twoclicks_server.monitoring.probes import Probe
 
@@ -30,11 +33,11 @@ class Monitor:
         checks: dict[str, Callable[[], None]] = {
             "database": lambda: health.check_database(state.database),
             "broker": lambda: health.check_broker(state.settings),
-            "storage": lambda: health.check_storage(state.blobs, always_write=False),
+            "storage": lambda: _check_storage(state),
         }
         self._checks = {part: Probe(part, partial(_passes, check)) for part, check in checks.items()}
         self._gauges = (
-            Probe("database's figures", lambda: gauges.of_database(state.database)),
+            Probe("database's figures", lambda: gauges.of_database(state.database, state.settings)),
             Probe("queues' lengths", lambda: gauges.of_broker(state.workers)),
             Probe("disks' room", lambda: gauges.of_disks(state.settings)),
         )
@@ -58,6 +61,12 @@ class _Collected:
 
     def collect(self) -> Iterable[Metric]:
         return self.families
+
+
+def _check_storage(state: State) -> None:
+    with suppress(SQLAlchemyError):  # The database has its own check.
+        check_store(state.database, state.blobs)
+    health.check_storage(state.blobs, always_write=False)
 
 
 def _passes(check: Callable[[], None]) -> bool:

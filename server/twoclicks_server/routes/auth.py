@@ -75,7 +75,7 @@ def log_out(
 ) -> None:
     if user and user.scope == "session":
         with database.write() as session:
-            session.execute(delete(Token).where(Token.id == user.token_id))
+            session.execute(delete(Token).where(Token.digest == user.token_digest))
             audit.record(session, request, "sign_out", "Signed out.")
     for purpose in "session", "sso":
         browsers.delete_cookie(response, url, purpose)

@@ -108,7 +108,8 @@ def keep_draft(
     image: MemberImage, body: RevisedLabels, user: CurrentUser, database: DatabaseDep
 ) -> HistoryEntry:
     """Keep a draft that lost to another save, without making it current."""
-    with database.write_quickly() as connection:
+    with database.write(shared=True) as session:
+        connection = session.connection()
         labels = _checked(connection, body, image)
         entry_id = label_store.add_entry(
             connection, image.id, labels, revision=body.revision, user_id=user.id, conflict=True

@@ -1,8 +1,6 @@
 """What a model makes of a new photo or of one of the project's images."""
 
 import base64
-import uuid
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal
 
@@ -10,7 +8,7 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from pydantic import Field
 from starlette.datastructures import UploadFile
 
-from twoclicks_core.blobs import BlobStore, StoreError
+from twoclicks_core.blobs import BlobStore
 from twoclicks_core.calls import Workers
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError
@@ -23,6 +21,7 @@ from twoclicks_core.workers import alive_names
 from twoclicks_server.deps import BlobsDep, DatabaseDep, MemberImage, MemberModel, MemberProject, WorkersDep
 from twoclicks_server.forms import TAKES_FILE, file_after
 from twoclicks_server.overload import Place, place_after
+from twoclicks_server.received_files import received
 from twoclicks_server.routes.models import ModelClass, latest_promotions, model_classes
 from twoclicks_server.schemas import Output
 
@@ -165,7 +164,7 @@ _ANY_FORMAT: dict[str, Any] = {
 @router.post("/models/{model_id}/predict", openapi_extra=TAKES_FILE, **_ANY_FORMAT)
 def predict(
     model: MemberModel,
-    file: Annotated[UploadFile, file_after(ModelTurn)],
+    file: Annotated[UploadFile, file_after(ModelTurn, kept=False)],
     wanted: WantedDep,
     blobs: BlobsDep,
     turn: ModelTurn,
@@ -177,7 +176,7 @@ def predict(
 @router.post("/projects/{project_id}/predict", openapi_extra=TAKES_FILE, **_ANY_FORMAT)
 def predict_with_promoted(
     project: MemberProject,
-    file: Annotated[UploadFile, file_after(ProjectTurn)],
+    file: Annotated[UploadFile, file_after(ProjectTurn, kept=False)],
     wanted: WantedDep,
     database: DatabaseDep,
     blobs: BlobsDep,
@@ -241,14 +240,8 @@ def _predict_upload(
 ) -> Prediction | Response:
     _check_wanted(model, wanted)
     upright_size(file.file)  # Refuses a file that is no image without troubling a worker.
-    file.file.seek(0)
-    key = f"uploads/{uuid.uuid4().hex}"
-    blobs.put(key, file.file, durable=False)
-    try:
+    with received(blobs, file.file, for_job=False) as key:
         return _predict(turn, model, wanted, upload_key=key)
-    finally:
-        with suppress(StoreError):  # It is collected later.
-            blobs.delete(key)
 
 
 def _predict(turn: Turn, model: Model, wanted: Wanted, **source: int | str) -> Prediction | Response:

@@ -16,7 +16,8 @@ from twoclicks_core.jobs import cancel
 from twoclicks_core.label_store import check_labels, project_classes, save_labels
 from twoclicks_core.labels import Box, Labels
 from twoclicks_core.names import MAX_CLASSES, default_color
-from twoclicks_core.tables import Image, Job, LabelClass, Membership, Project, Role, now
+from twoclicks_core.tables import UNFINISHED, Image, Job, LabelClass, Membership, Project, Role, now
+from twoclicks_core.upkeep.pairing import check_store
 from twoclicks_server.accounts import Caller, fold
 from twoclicks_server.deps import (
     SERVER_ADMIN_ONLY,
@@ -75,6 +76,7 @@ def create_project(body: ProjectCreate, user: CurrentUser, database: DatabaseDep
 @router.post("/sample", dependencies=[SERVER_ADMIN_ONLY, WAKES_BACKGROUND])
 def create_sample_project(user: CurrentUser, database: DatabaseDep, blobs: BlobsDep) -> ProjectOut:
     """Generated images, enough of them labelled to train at once."""
+    check_store(database, blobs)
     with database.write() as session:
         project = _add_project(
             session, user, ProjectCreate(name="Sample project", classes=list(samples.CLASSES))
@@ -106,6 +108,7 @@ def rename_project(
 ) -> ProjectOut:
     with database.write() as session:
         locked(session, project).name = body.name
+    with database.read() as session:
         return _describe_one(session, user, project)
 
 
@@ -114,7 +117,7 @@ def delete_project(project: AdminProject, database: DatabaseDep) -> None:
     """Cancels its jobs, and keeps everything else for a restore."""
     with database.write() as session:
         locked(session, project).deleted_at = now()
-        unfinished = select(Job.id).where(Job.project_id == project.id, Job.state.in_(["queued", "running"]))
+        unfinished = select(Job.id).where(Job.project_id == project.id, UNFINISHED)
         for job_id in session.scalars(unfinished).all():
             cancel(session, job_id)
 
@@ -123,6 +126,7 @@ def delete_project(project: AdminProject, database: DatabaseDep) -> None:
 def restore_project(project: AdminProjectEvenDeleted, user: CurrentUser, database: DatabaseDep) -> ProjectOut:
     with database.write() as session:
         locked(session, project).deleted_at = None
+    with database.read() as session:
         return _describe_one(session, user, project)
 
 

@@ -4,7 +4,7 @@ import logging
 from itertools import batched
 from typing import Annotated
 
-from fastapi import APIRouter
+from fastapi import APIRouter, HTTPException
 from pydantic import Field, TypeAdapter, ValidationError
 from sqlalchemy import select
 
@@ -75,7 +75,7 @@ def upload_images(
             stamp = modified[index] if modified else None
             added = add_image(database, blobs, project.id, name, file.file, stamp)
         except Exception as error:
-            if outage(error):
+            if isinstance(error, HTTPException) or outage(error):
                 raise
             entries.append(Rejected(name=name, error=_explain(error, name)))
         else:

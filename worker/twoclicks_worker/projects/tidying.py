@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
+from datetime import timedelta
 from functools import partial
 
 from sqlalchemy import select
@@ -17,7 +17,7 @@ from twoclicks_core.upkeep.caches import SHARED_CACHES, remove_partial_files, ro
 from twoclicks_core.upkeep.chores import take_turn
 from twoclicks_core.upkeep.collection import collect_unused, review_trash
 from twoclicks_core.upkeep.machine import LOOK_EVERY, tidy_machine
-from twoclicks_core.upkeep.pairing import MARK_KEY, is_own_store, renew_pairing
+from twoclicks_core.upkeep.pairing import RENEWAL_SECONDS, confirm_pairing
 from twoclicks_core.upkeep.temporary_files import remove_old_live_models
 from twoclicks_worker.context import Context
 from twoclicks_worker.projects.leftovers import remove_leftovers, remove_local_folders
@@ -34,19 +34,11 @@ def tidy(context: Context) -> None:
     def is_cramped(_session: Session, chore: Chore) -> bool:
         return chore.started_at < now() - LOOK_EVERY and room_wanted(blobs) > 0
 
-    def paired_since() -> datetime:
-        # Marking the empty folder under a share that is not mounted would make it pass for the store.
-        if not blobs.exists(MARK_KEY) and not is_own_store(database, blobs):
-            raise UnavailableError(
-                f"The store has lost its {MARK_KEY}. Check that it is mounted, and start `serve` again."
-            )
-        return renew_pairing(database, blobs)
-
     def check_store() -> None:
-        review_trash(database, blobs, paired_since())
+        review_trash(database, blobs, confirm_pairing(database, blobs))
 
     def sweep_store() -> None:
-        since = paired_since()
+        since = confirm_pairing(database, blobs)
         remove_old_live_models(database, blobs, since)
         collect_unused(database, blobs, since)
         if isinstance(blobs, FolderStore):
@@ -73,7 +65,7 @@ def tidy(context: Context) -> None:
             sooner=_has_job_ended,
         )
     with _apart():
-        take_turn(database, "pairing", timedelta(minutes=10), check_store)
+        take_turn(database, "pairing", timedelta(seconds=RENEWAL_SECONDS), check_store)
     with _apart():
         take_turn(database, "sweep", timedelta(days=1), sweep_store)
 
