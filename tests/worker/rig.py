@@ -16,7 +16,24 @@ from twoclicks_core.tables import Job, JobLog, Project
 from twoclicks_core.workers import QUEUES, alive_names
 
 
-class Rig:
+class JobReader:
+    """For a rig with a `database`."""
+
+    def job(self, job_id, **expected):
+        """The job's row, once it has these values."""
+
+        def matching():
+            with self.database.read() as session:
+                return session.scalar(select(Job).filter_by(id=job_id, **expected))
+
+        return wait_for(matching)
+
+    def log(self, job_id):
+        with self.database.read() as session:
+            return session.scalars(select(JobLog.text).filter_by(job_id=job_id).order_by(JobLog.id)).all()
+
+
+class Rig(JobReader):
     def __init__(self, settings):
         self.settings, self.data = settings, settings.data
         self.database = Database(self.settings.database_url)
@@ -31,19 +48,6 @@ class Rig:
         if send:
             self.workers.start_job(job.id)
         return job.id
-
-    def job(self, job_id, **expected):
-        """The job's row, once it has these values."""
-
-        def matching():
-            with self.database.read() as session:
-                return session.scalar(select(Job).filter_by(id=job_id, **expected))
-
-        return wait_for(matching)
-
-    def log(self, job_id):
-        with self.database.read() as session:
-            return session.scalars(select(JobLog.text).filter_by(job_id=job_id).order_by(JobLog.id)).all()
 
     def job_process(self, job_id):
         self.job(job_id, phase="Fitting")

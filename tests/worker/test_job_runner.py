@@ -14,11 +14,12 @@ from sqlalchemy import exc, select
 from tests.support import wait_for
 from tests.support.service import has_exited
 from tests.worker import shared_stand_ins
+from tests.worker.rig import JobReader
 from twoclicks_core import job_parts, jobs, outages
 from twoclicks_core.blobs import StoreUnavailableError
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError
-from twoclicks_core.tables import Job, JobLog, Project
+from twoclicks_core.tables import Job, Project
 from twoclicks_core.workers import SILENCE
 from twoclicks_worker import job_runner
 from twoclicks_worker.context import Context, RunningJob
@@ -32,7 +33,7 @@ TASKS = shared_stand_ins.__name__
 SQUARES = {"squares": [number**2 for number in range(40)]}
 
 
-class Rig:
+class Rig(JobReader):
     def __init__(self, context, folder, monkeypatch):
         self.context, self.database, self.folder = context, context.database, folder
         self.runners, self._monkeypatch = [], monkeypatch
@@ -61,16 +62,8 @@ class Rig:
     def made(self, role):
         return {int(path.name.rpartition("-")[2]) for path in self.folder.glob(f"made-{role}-*")}
 
-    def job(self, job_id, **expected):
-        def matching():
-            with self.database.read() as session:
-                return session.scalar(select(Job).filter_by(id=job_id, **expected))
-
-        return wait_for(matching)
-
     def log(self, job_id):
-        with self.database.read() as session:
-            return " ".join(session.scalars(select(JobLog.text).filter_by(job_id=job_id)))
+        return " ".join(super().log(job_id))
 
 
 @pytest.fixture(scope="module")
