@@ -7,7 +7,8 @@ import shutil
 import stat
 import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -116,6 +117,10 @@ class BlobStore(ABC):
     @abstractmethod
     def put_named(self, folder: str, name: str, content: IO[bytes]) -> None:
         """A file under the relative path that a user gave it. Only `named_files` reads it."""
+
+    @abstractmethod
+    def flush_named(self, folder: str, names: Collection[str]) -> None:
+        """Makes these named files durable. Together, they take a fraction of the time."""
 
     @abstractmethod
     def named_files(self, folder: str, spare: Path) -> Path:
@@ -253,6 +258,14 @@ class FolderStore(BlobStore):
             raise InputError(
                 f"{name} cannot be stored: {error.strerror}. Rename it, and send it again."
             ) from None
+
+    @override
+    def flush_named(self, folder: str, names: Collection[str]) -> None:
+        paths = [self.file(folder) / name for name in names]
+        above = {one for parent in {path.parent for path in paths} for one in (parent, *parent.parents)}
+        with ThreadPoolExecutor(_FLUSHERS) as pool:
+            deque(pool.map(flush, paths, buffersize=4 * _FLUSHERS), 0)
+            deque(pool.map(flush_folder, [one for one in above if one.is_relative_to(self.root)]), 0)
 
     @override
     def named_files(self, folder: str, spare: Path) -> Path:

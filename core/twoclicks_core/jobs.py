@@ -10,7 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, and_, delete, select, update
 from sqlalchemy.orm import Session
 
-from twoclicks_core.tables import Job, JobHelper, JobLog, JobPart, JobState, now
+from twoclicks_core.tables import UNFINISHED, Job, JobHelper, JobLog, JobPart, JobState, now
 from twoclicks_core.webhooks import announce_ending
 
 MAX_ATTEMPTS = 5
@@ -18,7 +18,7 @@ WORKER_STOPPED = (
     "its worker stopped. The usual cause is that the machine or container runs out of memory. "
     "Give it more, then start the job again."
 )
-_PARTLY_IMPORTED = " Part of the import is in the project. Run it again to add the rest."
+PARTLY_IMPORTED = "Part of the import is in the project. Run it again to add the rest."
 
 
 class JobLostError(Exception):
@@ -65,7 +65,7 @@ class Attempt:
         if session.scalar(select(Job.id).where(self._owns_row, Job.journal.is_not(None))):
             if self._try_again(session, error):
                 return
-            error += _PARTLY_IMPORTED
+            error += f" {PARTLY_IMPORTED}"
         self._give_up(session, error)
 
     def requeue(self, session: Session, cause: str = WORKER_STOPPED) -> None:
@@ -73,7 +73,7 @@ class Attempt:
         if not self._try_again(session):
             error = f"The job was interrupted {MAX_ATTEMPTS} times, the last time as {cause}"
             has_journal = session.scalar(select(Job.journal.is_not(None)).where(self._owns_row))
-            self._give_up(session, error + _PARTLY_IMPORTED if has_journal else error)
+            self._give_up(session, f"{error} {PARTLY_IMPORTED}" if has_journal else error)
 
     def hand_back(self, session: Session) -> None:
         """For a worker that is told to stop, which is no fault of the job."""
@@ -109,8 +109,7 @@ def claim(session: Session, job_id: int, worker: str | None = None) -> Attempt |
 
 def cancel(session: Session, job_id: int) -> None:
     """End a queued or running job now, unless it has a journal. Its workers then stop their processes."""
-    unfinished = and_(Job.id == job_id, Job.state.in_(["queued", "running"]), Job.journal.is_(None))
-    if _end(session, unfinished, "cancelled"):
+    if _end(session, and_(Job.id == job_id, UNFINISHED, Job.journal.is_(None)), "cancelled"):
         log(session, job_id, "Cancelled.")
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, text, true, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, text, true, update
 from sqlalchemy.orm import Session
 
 from twoclicks_core.examples import Example
@@ -19,6 +19,8 @@ from twoclicks_core.tables import Image, ImageClass, ImageState, LabelClass, Lab
 from twoclicks_core.teachability import Problem, find_problems, summarise
 
 ROWS_AT_ONCE = 50
+MERGED_CLASS_ID = func.coalesce(LabelClass.merged_into_id, LabelClass.id)
+"""The id that now stands for a class."""
 _HELD_BACK = Problem(
     "Images in a val or test split are never trained on. To use their labels, move some to the split train.",
     True,

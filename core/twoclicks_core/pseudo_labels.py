@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from sqlalchemy import select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.orm import Session
 
+from twoclicks_core.batch_writes import write_in_batches
+from twoclicks_core.database import Database
 from twoclicks_core.labels import Labels
 from twoclicks_core.masks import Mask, Rle, stacking_order
-from twoclicks_core.tables import Image, LabelClass, PseudoLabel, PseudoRun, now
+from twoclicks_core.tables import Image, LabelClass, PseudoLabel, PseudoRun
 
 
 class ClassMask(BaseModel):
@@ -26,14 +28,18 @@ def current_run(session: Session, project_id: int) -> PseudoRun | None:
     return session.scalar(query.order_by(PseudoRun.id.desc()).limit(1))
 
 
-def finish_run(session: Session, run: PseudoRun) -> None:
-    """Put the run in the place of the project's earlier ones."""
-    session.get_one(PseudoRun, run.id).finished_at = now()
-    newest = current_run(session, run.project_id) or run
-    own = (PseudoLabel.run_id == newest.id) & (PseudoLabel.image_id == Image.id)
+def copy_easiness(database: Database, project_id: int) -> None:
+    """From the current run to the images' rows. Each write goes by the run that is current by then."""
+    finished = (PseudoRun.project_id == project_id) & PseudoRun.finished_at.is_not(None)
+    current = select(func.max(PseudoRun.id)).where(finished).scalar_subquery()
+    own = (PseudoLabel.run_id == current) & (PseudoLabel.image_id == Image.id)
     easiness = select(PseudoLabel.easiness).where(own).scalar_subquery()
-    query = update(Image).where(Image.project_id == run.project_id, Image.easiness.is_distinct_from(easiness))
-    session.execute(query.values(easiness=easiness).execution_options(synchronize_session=False))
+    differing = select(Image.id).where(
+        Image.project_id == project_id, Image.easiness.is_distinct_from(easiness)
+    )
+    with database.read() as session:
+        image_ids = session.scalars(differing).all()
+    write_in_batches(database, update(Image).values(easiness=easiness), Image.id, image_ids)
 
 
 def read_masks(row: PseudoLabel, classes: Sequence[LabelClass]) -> list[ClassMask]:

@@ -1,12 +1,11 @@
 """Blobs in an S3 bucket. Keys, region and endpoint come from the usual `AWS_*` settings."""
 
 import base64
-import errno
 import hashlib
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from itertools import batched
@@ -19,6 +18,7 @@ from botocore.config import Config
 from cachetools import TTLCache, cached
 
 from twoclicks_core.blobs import BlobStore, Entry, FolderStore, StoreError, StoreFullError
+from twoclicks_core.outages import is_disk_full
 from twoclicks_core.s3_errors import NO_BUCKET, explained
 
 if TYPE_CHECKING:
@@ -153,6 +153,10 @@ class S3Store(BlobStore):
         self._upload(key, content, Metadata={"name": base64.b64encode(text).decode()})
 
     @override
+    def flush_named(self, folder: str, names: Collection[str]) -> None:
+        """What S3 has acknowledged is durable."""
+
+    @override
     def named_files(self, folder: str, spare: Path) -> Path:
         def fetch(key: str) -> None:
             with self._getting(key) as reply:
@@ -215,7 +219,7 @@ class S3Store(BlobStore):
                 self.copies.put(key, _body(reply))
         except OSError as error:
             if not isinstance(error, FileNotFoundError) or error.filename != key:
-                kind = StoreFullError if error.errno in (errno.ENOSPC, errno.EDQUOT) else StoreError
+                kind = StoreFullError if is_disk_full(error) else StoreError
                 raise kind(
                     f"A file from the store cannot be kept on this machine ({error.strerror}). "
                     "Check the disk of its data folder, or lower TWOCLICKS_CACHE_GB."

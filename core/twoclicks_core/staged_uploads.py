@@ -4,6 +4,7 @@ import filecmp
 import json
 import secrets
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -11,7 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Self
 
-from twoclicks_core.blobs import BlobStore
+from twoclicks_core.blobs import BlobStore, Entry
 from twoclicks_core.errors import InputError
 from twoclicks_core.formats.unpacking import is_too_long, unpack
 from twoclicks_core.intake import clean_name
@@ -51,6 +52,10 @@ class StagedUpload:
         return f"uploads/import-{self.project_id}-{self.id}"
 
     @property
+    def _files(self) -> str:
+        return f"{self.key}/files"
+
+    @property
     def expires_at(self) -> datetime | None:
         """None once it is gone."""
         marker = self.blobs.entry(_marker(self.key))
@@ -60,11 +65,18 @@ class StagedUpload:
         """Puts off its expiry. False if it is gone."""
         return self.blobs.touch(_marker(self.key))
 
-    def add(self, filename: str, content: IO[bytes]) -> None:
-        """It replaces an earlier file of that name."""
-        if is_too_long(name := clean_name(filename)):
-            raise InputError(f"{name[:200]} has too long a name, or lies too many folders deep. Rename it.")
-        self.blobs.put_named(f"{self.key}/files", name, content)
+    def add(self, files: Iterable[tuple[str, IO[bytes]]]) -> None:
+        """Each is (name, content), and replaces an earlier file of that name."""
+        names = []
+        for filename, content in files:
+            if is_too_long(name := clean_name(filename)):
+                raise InputError(
+                    f"{name[:200]} has too long a name, or lies too many folders deep. Rename it."
+                )
+            self.blobs.put_named(self._files, name, content)
+            names.append(name)
+        # A power cut could leave them empty, and an empty YOLO file means "nothing here".
+        self.blobs.flush_named(self._files, names)
 
     def unpacked(self, work: Path) -> Path:
         """The folder to read, with the zips that are in no folder unpacked into it.
@@ -77,12 +89,12 @@ class StagedUpload:
         source = _source(json.loads(marker))
         if source and source.is_dir():
             return source
-        files = self.blobs.named_files(f"{self.key}/files", work / secrets.token_hex(8) / "files")
+        files = self.blobs.named_files(self._files, work / secrets.token_hex(8) / "files")
         if source:
             _unpack(source, files)
         for archive in sorted(filter(_is_zip, files.iterdir())):
             try:
-                _unpack(archive, files)
+                self.blobs.flush_named(self._files, _unpack(archive, files))
             except FileNotFoundError:
                 # Another worker that shares the folder may have been quicker.
                 if archive.exists():
@@ -95,9 +107,19 @@ class StagedUpload:
         return files
 
     def discard(self) -> None:
-        # First, so that what is left of it is never taken for the whole.
-        self.blobs.delete(_marker(self.key))
-        self.blobs.delete_folder(self.key)
+        discard_upload(self.blobs, self.key)
+
+
+def last_use(blobs: BlobStore, key: str) -> Entry | None:
+    """The blob that dates an upload: itself or, for a folder, its marker."""
+    return blobs.entry(key) or blobs.entry(_marker(key))
+
+
+def discard_upload(blobs: BlobStore, key: str) -> None:
+    # First, so that what is left of a folder is never taken for the whole.
+    if first := last_use(blobs, key):
+        blobs.delete(first.key)
+    blobs.delete_folder(key)
 
 
 def _marker(key: str) -> str:
@@ -115,8 +137,9 @@ def _source(origin: dict[str, str]) -> Path | None:
     return Path(origin["path"])
 
 
-def _unpack(archive: Path, files: Path) -> None:
-    """Among the other files, so that images.zip and labels.zip make one data set."""
+def _unpack(archive: Path, files: Path) -> list[str]:
+    """Among the other files, so that images.zip and labels.zip make one data set. Gives their names."""
+    names = []
     with TemporaryDirectory(dir=files.parent) as scratch, naming(archive.name):
         unpack(archive, Path(scratch))
         for file in [file for file in Path(scratch).rglob("*") if file.is_file() and not _is_zip(file)]:
@@ -125,6 +148,8 @@ def _unpack(archive: Path, files: Path) -> None:
                 raise InputError(f"The upload has another {name.as_posix()}. Send this zip on its own.")
             target.parent.mkdir(parents=True, exist_ok=True)
             file.replace(target)
+            names.append(name.as_posix())
+    return names
 
 
 def _is_zip(path: Path) -> bool:

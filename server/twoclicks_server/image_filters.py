@@ -69,4 +69,4 @@ def _has_class(session: Session, project_id: int, class_id: int) -> ColumnElemen
     may_have = Image.class_bits.bitwise_and(class_bits(own)) != 0
     if not class_bits(own) & class_bits(row.id for row in classes if row.id not in own):
         return may_have
-    return may_have & exists().where(ImageClass.image_id == Image.id, ImageClass.class_id == class_id)
+    return may_have & exists().where(ImageClass.image_id == Image.id, ImageClass.class_id.in_(own))

@@ -10,8 +10,9 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from twoclicks_core.formats.folder_names import split_name
+from twoclicks_core.label_store import MERGED_CLASS_ID
 from twoclicks_core.selection import in_project as in_project
-from twoclicks_core.tables import Image, ImageClass, ImageState, User
+from twoclicks_core.tables import Image, ImageClass, ImageState, LabelClass, User
 from twoclicks_server.leases import lease_holder
 from twoclicks_server.schemas import Input, Name, Output
 
@@ -65,11 +66,11 @@ class Selection(Input):
 
 def describe_images(session: Session, images: Sequence[Image]) -> list[ImageOut]:
     """At most two queries, for up to a page of images."""
-    class_ids = defaultdict(list)
+    class_ids = defaultdict(set)
     if labelled := [image.id for image in images if image.label_count]:
-        uses = select(ImageClass.image_id, ImageClass.class_id).where(ImageClass.image_id.in_(labelled))
-        for image_id, class_id in session.execute(uses):
-            class_ids[image_id].append(class_id)
+        uses = select(ImageClass.image_id, MERGED_CLASS_ID).join_from(ImageClass, LabelClass)
+        for image_id, class_id in session.execute(uses.where(ImageClass.image_id.in_(labelled))):
+            class_ids[image_id].add(class_id)
     people: dict[int | None, Person] = {}
     if holders := {lease_holder(image) for image in images} - {None}:
         users = session.scalars(select(User).where(User.id.in_(holders)))

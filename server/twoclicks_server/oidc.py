@@ -49,9 +49,7 @@ def authorization_url(settings: Settings, seed: str) -> str:
 
 def identify(settings: Settings, seed: str, code: str) -> Identity:
     with _provider(settings) as client:
-        token = client.fetch_access_token(  # type: ignore[no-untyped-call]
-            settings.url + CALLBACK, code=code, code_verifier=_verifier(seed)
-        )
+        token = client.fetch_access_token(settings.url + CALLBACK, code=code, code_verifier=_verifier(seed))
         claims = client.parse_id_token(token, _nonce(seed))
         if claims is None or not claims["sub"]:
             raise ValueError("The reply has no ID token with a subject.")

@@ -1,21 +1,23 @@
-"""An uploaded file that waits for its job."""
+"""An uploaded file that waits in the store for a worker."""
 
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO
 
-from twoclicks_core.blobs import BlobStore
+from twoclicks_core.blobs import BlobStore, StoreError
 
 
 @contextmanager
-def received(blobs: BlobStore, content: IO[bytes]) -> Iterator[str]:
-    """Its key, for the job's options. It goes if the block fails."""
-    key = f"uploads/{uuid.uuid4().hex}"
+def received(blobs: BlobStore, content: IO[bytes], *, for_job: bool = True) -> Iterator[str]:
+    """Its key. It outlasts the block only if that ends well, and it is for a job to name in its options."""
+    key, stays = f"uploads/{uuid.uuid4().hex}", False
     content.seek(0)
-    blobs.put(key, content)
+    blobs.put(key, content, durable=for_job)
     try:
         yield key
-    except BaseException:
-        blobs.delete(key)
-        raise
+        stays = for_job
+    finally:
+        if not stays:
+            with suppress(StoreError):  # It is collected later.
+                blobs.delete(key)

@@ -19,6 +19,7 @@ from twoclicks_server.accounts import digest
 WINDOW = timedelta(minutes=1)
 TRIES_A_NAME = 5
 TRIES_AN_ADDRESS = 30
+SIGN_ONS_AN_ADDRESS = 60
 
 
 def address_of(request: Request) -> str:

@@ -15,7 +15,7 @@ from tests.page.support import BROWSER_FLAGS, LAPTOP, PASSWORD, scene_bytes
 from tests.support import require
 from twoclicks_core import tables
 from twoclicks_core.database import Database
-from twoclicks_core.pseudo_labels import finish_run
+from twoclicks_core.pseudo_labels import copy_easiness
 from twoclicks_core.samples import CLASSES
 from twoclicks_core.settings import Settings
 
@@ -151,7 +151,9 @@ def give_pseudo_labels(service):
                 )
                 for image, easiness, masks, unsure in images
             )
-            finish_run(session, run)
+            run.finished_at = tables.now()
+        with closing(Database(address)) as database:
+            copy_easiness(database, project["id"])
 
     return give
 

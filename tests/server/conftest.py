@@ -9,6 +9,7 @@ from tests.server.support import URL, FakeWorkers, Site
 from twoclicks_core.tables import Base, Numbered
 from twoclicks_server import accounts
 from twoclicks_server import app as app_module
+from twoclicks_server.throttle import RateLimit
 
 
 @pytest.fixture(scope="session")
@@ -42,7 +43,7 @@ def fresh_site(shared_apps, installation, monkeypatch):
         app.state.database.close()
     shutil.rmtree(app.state.settings.data)
     shutil.copytree(empty, app.state.settings.data)
-    app.state.workers = FakeWorkers()
+    app.state.workers, app.state.sso_starts = FakeWorkers(), RateLimit()
     monkeypatch.setattr(accounts, "hasher", PasswordHasher.from_parameters(profiles.CHEAPEST))
     return Site(app, portal)
 

@@ -15,8 +15,8 @@ from sqlalchemy import func, select
 from twoclicks_core import jobs
 from twoclicks_core.errors import UserError
 from twoclicks_core.masks import Mask
-from twoclicks_core.pseudo_labels import finish_run
-from twoclicks_core.tables import Job, LabelRevision, Membership, Model, PseudoLabel, PseudoRun, User
+from twoclicks_core.pseudo_labels import copy_easiness
+from twoclicks_core.tables import Job, LabelRevision, Membership, Model, PseudoLabel, PseudoRun, User, now
 from twoclicks_server import accounts
 from twoclicks_worker.context import Context, RunningJob
 from twoclicks_worker.tasks import JOBS
@@ -248,6 +248,6 @@ class Site:
                         run_id=run.id, image_id=image_id, easiness=easiness, masks=masks, unsure=ring()
                     )
                 )
-            if finished:
-                finish_run(session, run)
+            run.finished_at = now() if finished else None
+        copy_easiness(self.database, self.project_id)
         return job.id

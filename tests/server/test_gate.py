@@ -1,16 +1,18 @@
 import errno
 import json
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import psycopg
 import pytest
 from sqlalchemy import exc
 
-from tests.server.dataset_support import bring
+from tests.server.dataset_support import bring, laptop_only
 from tests.server.other_server import other_server
 from tests.server.support import PASSWORD, URL, ok, photo, refused
 from twoclicks_core.errors import UnavailableError
-from twoclicks_core.tables import Job
+from twoclicks_core.outages import DatabaseBusyError
+from twoclicks_core.tables import Job, Token
 from twoclicks_server import body_limits, throttle
 
 JSON = {"Content-Type": "application/json"}
@@ -154,6 +156,17 @@ def test_a_picture_is_cached_only_for_the_sign_in_that_fetched_it(site, picture)
     headers = site.admin.get(f"/api/images/{site.add_image()}/{picture}").headers
     assert headers["cache-control"].startswith("private")
     assert {"Cookie", "Authorization"} <= set(headers["vary"].split(", "))
+
+
+@laptop_only
+def test_people_can_read_and_download_when_nothing_can_be_written(site, monkeypatch, caplog):
+    image = f"/api/images/{site.add_image()}"
+    site.change(Token, 1, last_used_at=None)
+    full = exc.OperationalError("", {}, psycopg.errors.DiskFull())
+    for error, path in (DatabaseBusyError("Busy."), image), (full, f"{image}/original"):
+        monkeypatch.setattr(site.database, "write", Mock(side_effect=error))
+        assert site.admin.get(path).status_code == 200
+    assert f"user 1 fetched '{image}/original'" in caplog.text
 
 
 def test_probes_need_no_particular_host(site):

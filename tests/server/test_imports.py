@@ -1,6 +1,7 @@
 """Imports, with their jobs run in this process."""
 
 import base64
+import errno
 import json
 import shutil
 import tempfile
@@ -27,7 +28,7 @@ from tests.server.dataset_support import (
     zipped,
 )
 from tests.server.support import HEIGHT, WIDTH, ok, photo, refused, ring
-from twoclicks_core import jobs
+from twoclicks_core import blobs, jobs, outages
 from twoclicks_core.blobs import FolderStore
 from twoclicks_core.formats.index_png import VOID, encode_indices
 from twoclicks_core.tables import Image, ImageClass, Job, LabelClass, LabelRevision, now
@@ -316,6 +317,35 @@ def test_an_import_that_is_killed_as_it_writes_goes_on_on_another_machine(site, 
         shutil.rmtree(site.context.settings.data / local, ignore_errors=True)
     assert result_of(site, job)["new_images"] == len(site.names()) == 3
     assert site.image(first["id"])["class_ids"] == [site.dog]
+
+
+@laptop_only
+def test_an_import_waits_out_a_full_disk_and_repeats_no_write_that_worked(site, monkeypatch):
+    image_id, write, tries = site.add_image(), import_job._write, []
+
+    def write_on_a_full_disk(*arguments):
+        tries.append(None)
+        if len(tries) > jobs.MAX_ATTEMPTS + 1:
+            return write(*arguments)
+        if len(tries) > jobs.MAX_ATTEMPTS:
+            write(*arguments)
+            site.save(image_id, boxes=[site.box(site.dog)])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(outages, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr(import_job, "_write", write_on_a_full_disk)
+    result_of(site, start(site, {"labels.json": coco({"a.jpg": CAT})}, existing="replace"))
+    assert (site.image(image_id)["revision"], site.image(image_id)["class_ids"]) == (2, [site.dog])
+
+
+@laptop_only
+def test_staged_files_are_flushed_before_they_are_the_only_copy(site, monkeypatch):
+    flushed = []
+    monkeypatch.setattr(blobs, "flush", lambda path, *_: flushed.append(path.name))
+    route = stage(site, {"labels/a.txt": b"", "more.zip": zipped({"images/a.jpg": photo(1)})})
+    assert {"a.txt", "labels", "more.zip", "files"} <= set(flushed)
+    site.work(ok(site.admin.post(f"{route}/preview")))
+    assert {"a.jpg", "images"} <= set(flushed)
 
 
 def test_a_large_import_writes_in_short_transactions_of_few_statements(site, monkeypatch):

@@ -7,6 +7,7 @@ from tests.server.dataset_support import laptop_only, server_path
 from tests.server.support import ok, refused
 from tests.server.transfer_support import MODEL_FILE, finish, untrained, upload_model
 from twoclicks_worker.pipeline.tasks import load_model
+from twoclicks_worker.projects.foreign_models import ForeignModel
 
 
 def class_names(site):
@@ -60,6 +61,35 @@ def test_a_model_that_cannot_be_used_adds_nothing(site):
         assert server_path(site) not in error
     assert class_names(site) == ["cat", "dog"]
     assert ok(site.admin.get(f"{site.project}/models")) == []
+
+
+def while_storing(monkeypatch, action):
+    """Runs `action` once, after the model's classes have been chosen."""
+    store, waiting = ForeignModel.store, [action]
+
+    def store_later(*arguments):
+        while waiting:
+            waiting.pop()()
+        return store(*arguments)
+
+    monkeypatch.setattr(ForeignModel, "store", store_later)
+
+
+@laptop_only
+def test_an_upload_that_is_cancelled_as_it_is_stored_adds_no_class(site, monkeypatch):
+    job = ok(upload_model(site, untrained("semantic", {1: "bird"})))
+    while_storing(monkeypatch, lambda: ok(site.admin.post(f"/api/jobs/{job['id']}/cancel")))
+    assert site.work(job)["state"] == "cancelled"
+    assert class_names(site) == ["cat", "dog"]
+
+
+def test_a_class_that_someone_adds_during_an_upload_is_not_made_twice(site, monkeypatch):
+    while_storing(monkeypatch, lambda: ok(site.admin.post(f"{site.project}/classes", json={"name": "Bird"})))
+    job = finish(site, upload_model(site, untrained("semantic", {1: "bird", 2: "fish"})))
+    model = ok(site.admin.get(f"/api/models/{job['model_id']}"))
+    assert class_names(site) == ["cat", "dog", "Bird", "fish"]
+    added = ok(site.admin.get(site.project))["classes"][2:]
+    assert [row["id"] for row in model["classes"]] == [row["id"] for row in added]
 
 
 @laptop_only

@@ -130,7 +130,7 @@ def test_a_failing_part_is_named_only_in_the_log_and_the_metrics(
 def test_a_database_that_hangs_is_asked_once_and_not_waited_for(site, scrape, monkeypatch):
     asked, is_back = [], threading.Event()
 
-    def hang(_database):
+    def hang(*_):
         asked.append(threading.current_thread())
         is_back.wait()
         return []

@@ -12,7 +12,7 @@ from tests.server.dataset_support import laptop_only
 from tests.server.other_server import other_server
 from tests.server.support import PASSWORD, URL, ok, refused
 from tests.support.provider import HTTP, running_provider
-from twoclicks_server import accounts
+from twoclicks_server import accounts, throttle
 
 
 @pytest.fixture(scope="module")
@@ -187,6 +187,17 @@ def test_another_server_finishes_it_with_the_verifier_and_a_new_key(site, provid
 @laptop_only
 def test_the_way_back_stays_in_the_page(site, place):
     assert sign_on(site.client(), "ada", link=invitation(site), place=place).startswith("/#")
+
+
+@laptop_only
+def test_a_stranger_cannot_keep_saves_waiting(site, monkeypatch):
+    monkeypatch.setattr(throttle, "SIGN_ONS_AN_ADDRESS", 3)
+    monkeypatch.setattr(throttle, "TRIES_AN_ADDRESS", 1)
+    browser = site.client()
+    assert sign_on(browser, "eve") == "/?sso=unknown#/"
+    monkeypatch.setattr(site.database, "write", None)
+    assert [sign_on(browser, "eve") for _ in range(2)] == ["/?sso=throttled#/"] * 2
+    refused(browser.post("/api/auth/sso", json={}), 429)
 
 
 @laptop_only

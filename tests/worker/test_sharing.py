@@ -9,6 +9,7 @@ import pytest
 from sqlalchemy import select, update
 from sqlalchemy.exc import OperationalError
 
+from twoclicks_core.backlog import FEATURE_BYTES, UNLABELLED_SHARE, backlog
 from twoclicks_core.blobs import StoreUnavailableError
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError, UnavailableError
@@ -18,7 +19,7 @@ from twoclicks_core.tables import Image, Job, LabelClass, Project, Worker, now
 from twoclicks_core.upkeep.pairing import MARK_KEY, renew_pairing
 from twoclicks_core.workers import SILENCE
 from twoclicks_worker.context import Context
-from twoclicks_worker.projects import live_model, preparing
+from twoclicks_worker.projects import claims, live_model, preparing
 from twoclicks_worker.projects.background import Background
 from twoclicks_worker.projects.claims import Claims
 from twoclicks_worker.projects.live_model import LiveModel, stale_projects
@@ -59,7 +60,9 @@ class Fleet:
         )
 
     def background(self, name, machine=None):
-        worker = Background(self.join(name, machine), self.encoders(name), Claims(self.database))
+        worker = Background(
+            self.join(name, machine), self.encoders(name), Claims(self.database, self.settings)
+        )
         worker._advise = lambda hurried: False
         return worker
 
@@ -97,7 +100,7 @@ def work(worker):
 
 
 def test_each_image_goes_to_one_worker_and_a_dead_ones_to_another(fleet):
-    abandoned = Claims(fleet.database).take_next().id
+    abandoned = Claims(fleet.database, fleet.settings).take_next().id
     workers = [fleet.background(name) for name in "abcd"]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(work, workers))
@@ -119,6 +122,19 @@ def test_opened_images_come_first_and_are_warmed_once_beside_each_interactive_wo
     ]:
         worker.step()
     assert (fleet.encoded, fleet.warmed) == ([20, 10, 2], ["a", "c"])
+
+
+def test_unlabelled_images_leave_the_cache_room_for_labelled_and_opened_ones(fleet, monkeypatch):
+    monkeypatch.setattr(claims, "RECOUNT_SECONDS", 0)
+    fleet.settings.cache_gb = 3.5 * FEATURE_BYTES / UNLABELLED_SHARE / 10**9
+    work(worker := fleet.background("a"))
+    with fleet.database.read() as session:
+        left = backlog(session, 1, fleet.settings)
+    assert (fleet.encoded, left.images, left.due) == ([1, 2, 3], IMAGES - 3, 0)
+    fleet.change(Image, Image.id.in_([1, 2, 10]), labelled=True)
+    fleet.change(Image, Image.id == 20, wanted_at=now())
+    work(worker)
+    assert fleet.encoded[3:] == [20, 10, 4]
 
 
 def test_a_job_pauses_only_the_workers_on_its_machine(fleet):

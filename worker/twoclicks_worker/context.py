@@ -13,7 +13,7 @@ from sqlalchemy.orm import Session
 from twoclicks_core import jobs
 from twoclicks_core.blobs import BlobStore
 from twoclicks_core.database import Database
-from twoclicks_core.outages import is_outage, read_patiently, unless, write_patiently
+from twoclicks_core.outages import cannot_write, is_outage, read_patiently, unless, write_patiently
 from twoclicks_core.settings import Settings
 from twoclicks_core.tables import Job, Worker
 
@@ -60,7 +60,7 @@ class RunningJob:
         if phase == self._phase and time.monotonic() < self._quiet_until:
             return
         pause = OUTAGE_REPORT_SECONDS
-        with unless(is_outage), self._database.write(shared=True) as session:
+        with unless(cannot_write), self._database.write(shared=True) as session:
             self.attempt.update(session, phase=phase, progress=progress, seconds_left=seconds_left)
             pause = REPORT_SECONDS
         self._phase, self._quiet_until = phase, time.monotonic() + pause
@@ -72,9 +72,13 @@ class RunningJob:
         """In the transaction that makes a change. From the first, the job can only go forward."""
         self.attempt.update(session, journal=journal)
 
-    def commit(self, change: Callable[[Session], object]) -> None:
+    def commit(
+        self, change: Callable[[Session], object], passes: Callable[[Exception], bool] = is_outage
+    ) -> None:
         """The job's last transaction, where `change` calls `finish`. It takes effect once, come what may."""
-        write_patiently(self._database, lambda session: self.attempt.is_done(session) or change(session))
+        write_patiently(
+            self._database, lambda session: self.attempt.is_done(session) or change(session), passes=passes
+        )
 
     def finish(self, session: Session, model_id: int | None, result: dict[str, Any] | None = None) -> None:
         """Mark the job done in the transaction that stores its result, so that both happen or neither."""

@@ -4,7 +4,7 @@ from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from twoclicks_core import jobs
-from twoclicks_core.tables import Image, Job, Project, Token, now
+from twoclicks_core.tables import UNFINISHED, Image, Job, Project, Token, now
 from twoclicks_core.upkeep.temporary_files import forget_download
 
 _CUT_SHORT = "The job had not ended when the backup was made, and its files are not in it."
@@ -32,10 +32,8 @@ def settle(session: Session) -> None:
 
 def _end_jobs(session: Session) -> None:
     """Not through `jobs`, which would call webhooks."""
-    for job in session.scalars(select(Job).where(Job.state.in_(["queued", "running"]))).all():
-        fix = "Start it again."
-        if job.journal:
-            fix = "Part of the import is in the project. Run it again to add the rest."
+    for job in session.scalars(select(Job).where(UNFINISHED)).all():
+        fix = jobs.PARTLY_IMPORTED if job.journal else "Start it again."
         job.state, job.phase, job.error = "failed", "Failed", f"{_CUT_SHORT} {fix}"
         job.journal, job.seconds_left, job.finished_at = None, None, now()
         jobs.log(session, job.id, job.error)

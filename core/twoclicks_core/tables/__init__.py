@@ -13,7 +13,17 @@ from twoclicks_core.tables.base import (
     now,
 )
 from twoclicks_core.tables.image_indexes import QUEUED
-from twoclicks_core.tables.jobs import Job, JobHelper, JobLog, JobPart, Model, Promotion, PseudoLabel, PseudoRun
+from twoclicks_core.tables.jobs import (
+    UNFINISHED,
+    Job,
+    JobHelper,
+    JobLog,
+    JobPart,
+    Model,
+    Promotion,
+    PseudoLabel,
+    PseudoRun,
+)
 from twoclicks_core.tables.oversight import AuditEvent, Webhook, WebhookDelivery
 from twoclicks_core.tables.projects import (
     Comment,
@@ -31,6 +41,7 @@ from twoclicks_core.tables.workers import Worker
 
 __all__ = [
     "QUEUED",
+    "UNFINISHED",
     "AuditEvent",
     "Base",
     "Chore",

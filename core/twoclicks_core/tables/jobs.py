@@ -8,6 +8,8 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from twoclicks_core.tables.base import Base, JobKind, JobState, Numbered, now
 
+_UNFINISHED_STATES: tuple[JobState, ...] = ("queued", "running")
+
 
 class Job(Numbered):
     __tablename__ = "jobs"
@@ -37,6 +39,13 @@ class Job(Numbered):
     created_at: Mapped[datetime] = mapped_column(default=now)
     started_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state not in _UNFINISHED_STATES
+
+
+UNFINISHED = Job.state.in_(_UNFINISHED_STATES)
 
 
 class JobLog(Numbered):

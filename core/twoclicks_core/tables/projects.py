@@ -127,7 +127,7 @@ class Image(Numbered):
 
 
 class ImageClass(Base):
-    """How an image's current labels use a class, merges applied."""
+    """How an image's current labels use a class, before later merges."""
 
     __tablename__ = "image_classes"
 

@@ -6,10 +6,9 @@ from sqlalchemy import select
 
 from twoclicks_core.blobs import BlobStore
 from twoclicks_core.database import Database
-from twoclicks_core.staged_uploads import DOWNLOAD_LIFE, UPLOAD_LIFE, StagedUpload
-from twoclicks_core.tables import Job, Project, now
+from twoclicks_core.staged_uploads import DOWNLOAD_LIFE, UPLOAD_LIFE, StagedUpload, discard_upload, last_use
+from twoclicks_core.tables import UNFINISHED, Job, Project, now
 
-UNFINISHED = Job.state.in_(["queued", "running"])
 OLD_LIVE_MODEL_LIFE = timedelta(hours=1)
 
 
@@ -31,10 +30,7 @@ def remove_uploads(database: Database, blobs: BlobStore) -> None:
                 used |= keys
     for key in uploads:
         if key not in needed and (key in used or _is_unused_for(blobs, key, UPLOAD_LIFE)):
-            # The mark goes first, so that nobody is offered half an upload.
-            if (first := blobs.entry(key) or blobs.entry(f"{key}/used")) is not None:
-                blobs.delete(first.key)
-            blobs.delete_folder(key)
+            discard_upload(blobs, key)
 
 
 def remove_job_files(database: Database, blobs: BlobStore) -> None:
@@ -49,7 +45,7 @@ def remove_job_files(database: Database, blobs: BlobStore) -> None:
             if _is_unused_for(blobs, key, DOWNLOAD_LIFE):
                 blobs.delete_folder(key)
             continue
-        if job.state in ("queued", "running"):
+        if not job.has_ended:
             continue
         if folder == "downloads" and job.state == "done" and job.finished_at:
             if job.finished_at > now() - DOWNLOAD_LIFE:
@@ -78,6 +74,6 @@ def remove_old_live_models(database: Database, blobs: BlobStore, paired_since: d
 
 def _is_unused_for(blobs: BlobStore, key: str, length: timedelta) -> bool:
     """Of a blob or a folder. An empty folder may be one that is just being made."""
-    mark = blobs.entry(key) or blobs.entry(f"{key}/used")
-    last_use = mark.modified if mark else max((entry.modified for entry in blobs.entries(key)), default=None)
-    return last_use is not None and last_use < (now() - length).timestamp()
+    mark = last_use(blobs, key)
+    used_at = mark.modified if mark else max((entry.modified for entry in blobs.entries(key)), default=None)
+    return used_at is not None and used_at < (now() - length).timestamp()

@@ -1,5 +1,6 @@
 """Stores a route's event with the route's own change, so that neither exists without the other."""
 
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -16,6 +17,7 @@ from sqlalchemy.orm import Session
 
 from twoclicks_core.audit import Action
 from twoclicks_core.database import Database
+from twoclicks_core.outages import is_disk_full
 from twoclicks_core.tables import (
     AuditEvent,
     Image,
@@ -32,6 +34,8 @@ from twoclicks_core.tables import (
 )
 from twoclicks_server.audit import record
 from twoclicks_server.schemas import Id
+
+logger = logging.getLogger(__name__)
 
 SPELL = timedelta(minutes=10)
 
@@ -119,8 +123,17 @@ class _Watch:
             record(session, self.request, self.rule.action, text, project_id=facts.project_id)
 
     def store_alone(self, database: Database) -> None:
-        with database.write(shared=True) as session:
-            self.store(session)
+        try:
+            with database.write(shared=True) as session:
+                self.store(session)
+        except Exception as error:
+            # A full disk is just when people want their files.
+            if not is_disk_full(error):
+                raise
+            logger.warning(
+                "The disk is full, so the audit trail lacks that user %d fetched %r.",
+                *(self.request.state.caller.id, self.request.url.path),
+            )
 
     def _is_repeat(self, session: Session, text: str, project_id: int | None) -> bool:
         same = select(AuditEvent.id).filter_by(

@@ -10,15 +10,13 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from twoclicks_core.backlog import backlog
 from twoclicks_core.calls import Workers
 from twoclicks_core.database import Database
 from twoclicks_core.settings import Settings
-from twoclicks_core.tables import Image, Job, JobKind, JobState, Project, WebhookDelivery, Worker, now
-from twoclicks_core.tables.workers import UNPREPARED
+from twoclicks_core.tables import Job, JobKind, JobState, Project, WebhookDelivery, Worker, now
 from twoclicks_core.webhooks import TEST
 from twoclicks_core.workers import QUEUES, SILENCE
-
-MOST_IMAGES_COUNTED = 1_000_000
 
 
 def gauge(name: str, text: str, label: str, values: Mapping[str, float]) -> Metric:
@@ -28,9 +26,9 @@ def gauge(name: str, text: str, label: str, values: Mapping[str, float]) -> Metr
     return family
 
 
-def of_database(database: Database) -> list[Metric]:
+def of_database(database: Database, settings: Settings) -> list[Metric]:
     with database.read() as session:
-        return [_workers(session), *_jobs(session), _unprepared(session), _deliveries(session)]
+        return [_workers(session), *_jobs(session), _unprepared(session, settings), _deliveries(session)]
 
 
 def of_broker(workers: Workers) -> list[Metric]:
@@ -63,9 +61,9 @@ def _jobs(session: Session) -> Iterable[Metric]:
     return jobs, GaugeMetricFamily("twoclicks_oldest_queued_job_seconds", "Its age, or 0 with none.", age)
 
 
-def _unprepared(session: Session) -> Metric:
-    waiting = select(Image.id).join(Project).where(UNPREPARED, Project.deleted_at.is_(None))
-    count = session.scalar(select(func.count()).select_from(waiting.limit(MOST_IMAGES_COUNTED).subquery()))
+def _unprepared(session: Session, settings: Settings) -> Metric:
+    project_ids = session.scalars(select(Project.id).where(Project.deleted_at.is_(None))).all()
+    count = sum(backlog(session, project_id, settings).due for project_id in project_ids)
     return GaugeMetricFamily("twoclicks_unprepared_images", "Images that wait to be prepared.", count)
 
 

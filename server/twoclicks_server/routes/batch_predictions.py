@@ -14,6 +14,7 @@ from twoclicks_core.intake import clean_name
 from twoclicks_core.reply_forms import Form, check_form
 from twoclicks_core.selection import chosen_images
 from twoclicks_core.tables import Image, Model
+from twoclicks_server.access import guard
 from twoclicks_server.deps import (
     BlobsDep,
     CurrentUser,
@@ -42,6 +43,7 @@ class Batch(BatchForm, Selection):
     pass
 
 
+@guard
 def _reviewer_model(model: MemberModel, user: CurrentUser, database: DatabaseDep) -> Model:
     with database.read() as session:
         require_role(role_in(session, user, model.project_id), "reviewer")
@@ -82,8 +84,7 @@ def predict_files(
         raise InputError(f"{times} files are named {commonest}. Name them with their folders, or send a zip.")
     upload = BatchUpload.create(blobs, model.project_id)
     try:
-        for name, file in zip(names, files, strict=True):
-            upload.add(name, file.file)
+        upload.add(zip(names, (file.file for file in files), strict=True))
         # Naming its key keeps the upload until the job has ended.
         options = form.model_dump() | {"model_id": model.id, "upload_id": upload.id, "upload": upload.key}
         return queue_job(database, workers, model.project_id, "predictions", options)

@@ -1,6 +1,5 @@
 """One change to many images."""
 
-import time
 from collections.abc import Callable, Sequence
 from itertools import batched
 from typing import Literal
@@ -10,6 +9,7 @@ from pydantic import Field
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from twoclicks_core.batch_writes import with_gaps
 from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError
 from twoclicks_core.intake import set_deleted
@@ -33,7 +33,6 @@ from twoclicks_server.schemas import Changed, Id, Input
 router = APIRouter(prefix="/projects/{project_id}", tags=["images"])
 
 _IMAGES_A_TRANSACTION = 50
-_PAUSE_SECONDS = 0.025
 
 Change = Callable[[Session, Image], bool]
 """Says whether it changed the image."""
@@ -88,10 +87,7 @@ def _choose_change(session: Session, project_id: int, body: Bulk, user_id: int) 
 
 def _apply(database: Database, project_id: int, image_ids: Sequence[int], change: Change) -> Changed:
     changed = 0
-    for number, batch in enumerate(batched(image_ids, _IMAGES_A_TRANSACTION, strict=False)):
-        if number:
-            # SQLite's waiting writers poll for the lock. With no gap, saves would wait for all of this.
-            time.sleep(_PAUSE_SECONDS)
+    for batch in with_gaps(batched(image_ids, _IMAGES_A_TRANSACTION, strict=False)):
         query = select(Image).where(Image.id.in_(batch))
         with database.write() as session:
             images = session.scalars(query.with_for_update()).all()

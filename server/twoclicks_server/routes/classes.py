@@ -1,13 +1,12 @@
 """A project's classes. None is ever removed or renumbered, so no label is lost."""
 
 from fastapi import APIRouter, HTTPException
-from sqlalchemy import delete, exists, update
 from sqlalchemy.orm import Session
 
 from twoclicks_core.errors import InputError
 from twoclicks_core.label_store import ask_for_refit, project_classes
 from twoclicks_core.names import MAX_CLASSES, Color, default_color, fold
-from twoclicks_core.tables import ImageClass, LabelClass, Project
+from twoclicks_core.tables import LabelClass, Project
 from twoclicks_server.deps import (
     WAKES_BACKGROUND,
     DatabaseDep,
@@ -84,7 +83,6 @@ def merge_class(row: ReviewerClass, body: Merge, database: DatabaseDep) -> Class
         for other in classes:
             if other is row or other.merged_into_id == row.id:
                 other.merged_into_id, other.archived = body.into, True
-        _move_uses(session, row.id, body.into)
         ask_for_refit(session, row.project_id)
     return ClassOut.model_validate(row)
 
@@ -107,16 +105,3 @@ def _check_name_is_free(name: str, classes: list[LabelClass]) -> None:
             raise HTTPException(
                 409, f"There is a class {other.name} already. {advice}, or choose another name."
             )
-
-
-def _move_uses(session: Session, source_id: int, target_id: int) -> None:
-    """In the database, as every save waits for this."""
-    uses = ImageClass.__table__
-    source, target = uses.alias(), uses.alias()
-    sums = {kind: uses.c[kind] + source.c[kind] for kind in ("boxes", "masks", "scribbles")}
-    has_both = (source.c.image_id == ImageClass.image_id) & (source.c.class_id == source_id)
-    has_target = exists().where(target.c.image_id == ImageClass.image_id, target.c.class_id == target_id)
-    is_source, connection = ImageClass.class_id == source_id, session.connection()
-    connection.execute(update(ImageClass).where(ImageClass.class_id == target_id, has_both).values(sums))
-    connection.execute(delete(ImageClass).where(is_source, has_target))
-    connection.execute(update(ImageClass).where(is_source).values(class_id=target_id))

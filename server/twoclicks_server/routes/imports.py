@@ -12,7 +12,7 @@ from twoclicks_core.database import Database
 from twoclicks_core.errors import InputError
 from twoclicks_core.label_store import project_classes
 from twoclicks_core.staged_uploads import StagedUpload
-from twoclicks_core.tables import Job
+from twoclicks_core.tables import UNFINISHED, Job
 from twoclicks_server.deps import BlobsDep, CurrentUser, DatabaseDep, ReviewerProject, WorkersDep
 from twoclicks_server.forms import ReviewerForm, files_in, takes_files
 from twoclicks_server.routes.exports import Export, ReadFormat, check_export
@@ -123,7 +123,10 @@ def preview_import(
 def run_import(
     upload: Upload, user: CurrentUser, database: DatabaseDep, workers: WorkersDep, body: Run | None = None
 ) -> JobOut:
-    """If the job fails or is cancelled, the project is as it was."""
+    """While the job is `cancellable`, a failure or a cancel leaves the project as it was.
+
+    After that it goes on through crashes and outages. If it must give up, its error says to run it again.
+    """
     body = body or Run()
     with database.read() as session:
         allowed = {"new", "skip", *(row.id for row in project_classes(session, upload.project_id))}
@@ -140,15 +143,14 @@ def run_import(
 
 
 def _add(upload: StagedUpload, files: list[UploadFile]) -> ImportOut:
-    for file in files:
-        upload.add(file.filename or "", file.file)
+    upload.add((file.filename or "", file.file) for file in files)
     if not (expires_at := upload.expires_at):
         raise _gone(upload)
     return ImportOut(id=upload.id, expires_at=expires_at)
 
 
 def _check_is_idle(database: Database, upload: StagedUpload) -> None:
-    unfinished = select(Job).where(Job.project_id == upload.project_id, Job.state.in_(["queued", "running"]))
+    unfinished = select(Job).where(Job.project_id == upload.project_id, UNFINISHED)
     with database.read() as session:
         for job in session.scalars(unfinished):
             if job.options.get("import_id") == upload.id:

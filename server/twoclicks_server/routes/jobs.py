@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import cache, partial
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Request
+from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
@@ -17,9 +17,10 @@ from twoclicks_core.jobs import cancel
 from twoclicks_core.label_store import project_problems
 from twoclicks_core.recipes import Recipe, choose_recipe
 from twoclicks_core.staged_uploads import DOWNLOAD_LIFE
-from twoclicks_core.tables import Job, JobKind, JobLog, JobState, Role, now
+from twoclicks_core.tables import Job, JobKind, JobLog, JobState, now
 from twoclicks_core.workers import SILENCE, alive_names
 from twoclicks_server import file_responses
+from twoclicks_server.access import guard
 from twoclicks_server.deps import (
     AdminProject,
     BlobsDep,
@@ -87,6 +88,18 @@ class LogLine(Output):
     text: str
 
 
+@guard
+def _starters_job(job: MemberJob, user: CurrentUser, database: DatabaseDep) -> Job:
+    with database.read() as session:
+        role = role_in(session, user, job.project_id)
+    require_role(role, "reviewer" if job.kind in _REVIEWERS_KINDS else "admin")
+    return job
+
+
+StartersJob = Annotated[Job, Depends(_starters_job)]
+"""For those who may start such a job."""
+
+
 @router.post("/projects/{project_id}/trainings", status_code=202)
 def start_training(
     project: AdminProject, body: Training, database: DatabaseDep, workers: WorkersDep
@@ -138,12 +151,8 @@ def get_job_log(job: MemberJob, database: DatabaseDep) -> list[LogLine]:
 
 
 @router.get("/jobs/{job_id}/download", response_class=Download)
-def download(
-    request: Request, job: MemberJob, user: CurrentUser, database: DatabaseDep, blobs: BlobsDep
-) -> Download:
+def download(request: Request, job: StartersJob, blobs: BlobsDep) -> Download:
     """The file that the job made, for those who may start such a job."""
-    with database.read() as session:
-        require_role(role_in(session, user, job.project_id), _least_role(job))
     if job.state != "done":
         raise HTTPException(409, f"Job {job.id} is {job.state}. Only a job that is done has a file.")
     file = (job.result or {}).get("file")
@@ -157,19 +166,14 @@ def download(
 
 
 @router.post("/jobs/{job_id}/cancel")
-def cancel_job(job: MemberJob, user: CurrentUser, database: DatabaseDep) -> JobOut:
+def cancel_job(job: StartersJob, database: DatabaseDep) -> JobOut:
     """For those who may start such a job. Does nothing to one that has ended."""
     with database.write() as session:
-        require_role(role_in(session, user, job.project_id), _least_role(job))
         cancel(session, job.id)
-        [record] = describe_jobs(session, [session.get_one(Job, job.id)])
-    if record.state in ("queued", "running"):
+        [record] = describe_jobs(session, [job := session.get_one(Job, job.id)])
+    if not job.has_ended:
         raise HTTPException(409, "The import is in its last step, which cannot be cancelled. It ends soon.")
     return record
-
-
-def _least_role(job: Job) -> Role:
-    return "reviewer" if job.kind in _REVIEWERS_KINDS else "admin"
 
 
 def start_job(database: Database, workers: Workers, project_id: int, kind: JobKind, recipe: Recipe) -> JobOut:
@@ -212,7 +216,7 @@ def describe_jobs(session: Session, jobs: Iterable[Job]) -> list[JobOut]:
     workers = cache(partial(alive_names, session, "long"))
     for job in jobs:
         records.append(record := JobOut.model_validate(job))
-        if job.state in ("queued", "running"):
+        if not job.has_ended:
             record.cancellable = job.journal is None
             record.waiting = _why_waiting(session, job, workers())
     return records

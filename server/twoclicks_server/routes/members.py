@@ -4,9 +4,11 @@ from datetime import datetime
 
 from fastapi import APIRouter, HTTPException
 from pydantic import Field
-from sqlalchemy import delete, select, update
+from sqlalchemy import ColumnElement, delete, select, update
 from sqlalchemy.orm import Session
 
+from twoclicks_core.batch_writes import write_in_batches
+from twoclicks_core.database import Database
 from twoclicks_core.tables import Image, Link, Membership, Role, User, now
 from twoclicks_server.accounts import find_account, issue_link
 from twoclicks_server.deps import (
@@ -75,6 +77,7 @@ def remove_member(project: AdminProject, user_id: Id, database: DatabaseDep) -> 
         if membership is None:
             raise _not_a_member(user_id)
         end_membership(session, membership)
+    free_images(database, user_id, Image.project_id == project.id)
 
 
 @router.post("/projects/{project_id}/invitations")
@@ -103,13 +106,18 @@ def revoke_invitation(invitation: AdminInvitation, database: DatabaseDep) -> Non
 
 
 def end_membership(session: Session, membership: Membership) -> None:
-    project_id, user_id = membership.project_id, membership.user_id
+    """Call `free_images` once it is committed."""
     session.delete(membership)
-    _void_invitations(session, project_id, user_id)
-    for column in (Image.assignee_id, Image.leased_by_id):
-        session.execute(
-            update(Image).where(Image.project_id == project_id, column == user_id).values({column: None})
-        )
+    _void_invitations(session, membership.project_id, membership.user_id)
+
+
+def free_images(database: Database, user_id: int, *where: ColumnElement[bool]) -> None:
+    """Those that wait for a former member, which may be all of a project's."""
+    for column in Image.assignee_id, Image.leased_by_id:
+        with database.read() as session:
+            image_ids = session.scalars(select(Image.id).where(column == user_id, *where)).all()
+        free = update(Image).where(column == user_id).values({column: None})
+        write_in_batches(database, free, Image.id, image_ids)
 
 
 def _void_invitations(session: Session, project_id: int, user_id: int) -> None:

@@ -5,14 +5,23 @@ from datetime import date
 from pathlib import PurePosixPath
 from typing import get_args
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from pydantic import Field
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from twoclicks_core.label_store import project_classes
-from twoclicks_core.tables import Image, ImageClass, ImageState, LabelRevision, Membership, User, Worker
-from twoclicks_core.tables.workers import UNPREPARED
+from twoclicks_core.backlog import backlog
+from twoclicks_core.label_store import MERGED_CLASS_ID, project_classes
+from twoclicks_core.tables import (
+    Image,
+    ImageClass,
+    ImageState,
+    LabelClass,
+    LabelRevision,
+    Membership,
+    User,
+    Worker,
+)
 from twoclicks_core.workers import is_alive
 from twoclicks_server.deps import DatabaseDep, MemberProject
 from twoclicks_server.image_records import FINISHED, in_project
@@ -27,7 +36,7 @@ class Summary(Output):
     labelled: int
     awaiting_done: int
     prepared: int
-    preparing: int = Field(description="Images that still wait to be prepared.")
+    preparing: int = Field(description="Images that wait to be prepared, as far as the cache has room.")
     seconds_left: float | None
     folders: list[str]
     splits: list[str]
@@ -62,14 +71,12 @@ class Dashboard(Output):
 
 
 @router.get("/summary")
-def get_summary(project: MemberProject, database: DatabaseDep) -> Summary:
+def get_summary(project: MemberProject, request: Request, database: DatabaseDep) -> Summary:
     kinds = (Image.state, Image.split, Image.labelled, Image.awaiting_done)
     counts = select(*kinds, func.count().label("images")).where(in_project(project.id)).group_by(*kinds)
-    unprepared = select(func.count()).where(Image.project_id == project.id, UNPREPARED)
-    # This rules out nothing, but it leads SQLite to the index of unprepared images.
-    unprepared = unprepared.where(Image.labelled.in_([False, True]))
     with database.read() as session:
-        groups, preparing = session.execute(counts).all(), session.execute(unprepared).scalar_one()
+        groups = session.execute(counts).all()
+        unprepared = backlog(session, project.id, request.app.state.settings)
         rate = sum(worker.rate or 0 for worker in session.scalars(select(Worker)) if is_alive(worker))
         folders = _folders(session, project.id)
     images = sum(group.images for group in groups)
@@ -81,9 +88,9 @@ def get_summary(project: MemberProject, database: DatabaseDep) -> Summary:
         },
         labelled=sum(group.images for group in groups if group.labelled),
         awaiting_done=sum(group.images for group in groups if group.awaiting_done),
-        prepared=images - preparing,
-        preparing=preparing,
-        seconds_left=preparing / rate if preparing and rate else None,
+        prepared=images - unprepared.images,
+        preparing=unprepared.due,
+        seconds_left=unprepared.due / rate if unprepared.due and rate else None,
         folders=folders,
         splits=sorted({group.split for group in groups if group.split}),
     )
@@ -125,13 +132,14 @@ def _class_uses(session: Session, project_id: int) -> list[ClassUse]:
     kinds = (ImageClass.boxes, ImageClass.masks, ImageClass.scribbles)
     query = (
         select(
-            ImageClass.class_id,
-            func.count().label("images"),
+            MERGED_CLASS_ID.label("class_id"),
+            func.count(ImageClass.image_id.distinct()).label("images"),
             *(func.sum(kind).label(kind.key) for kind in kinds),
         )
-        .join(Image)
+        .join_from(ImageClass, Image)
+        .join(LabelClass, LabelClass.id == ImageClass.class_id)
         .where(in_project(project_id))
-        .group_by(ImageClass.class_id)
+        .group_by(MERGED_CLASS_ID)
     )
     uses = {row.class_id: ClassUse.model_validate(row) for row in session.execute(query)}
     classes = [row for row in project_classes(session, project_id) if not row.merged_into_id]

@@ -2,10 +2,12 @@
 
 import itertools
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import Field
 from sqlalchemy import select
@@ -44,11 +46,16 @@ class SsoAddress(Output):
     url: str = Field(description="At the provider. Open it in the browser that made this request.")
 
 
-@router.post("")
+async def _count_start(request: Request) -> None:
+    """Anyone may start, and each start asks the provider. In memory, so that saves need not wait for it."""
+    request.app.state.sso_starts.count(throttle.address_of(request), throttle.SIGN_ONS_AN_ADDRESS)
+
+
+@router.post("", dependencies=[Depends(_count_start)])
 def start_sso(body: SsoStart, request: Request, response: Response, database: DatabaseDep) -> SsoAddress:
     if body.link is not None:
         try_link(database, request, body.link)
-    return send_to_provider(database, request, response, body.link or "", body.place)
+    return send_to_provider(request, response, body.link or "", body.place)
 
 
 @router.get("/callback", status_code=303, response_class=RedirectResponse)
@@ -65,12 +72,15 @@ def finish_sso(
 
     response = RedirectResponse(f"{url}/#{_quoted(flow.get('place', '/'))}", 303)
     try:
-        identity = _ask_provider(database, request, settings, seed, code)
-        with database.write() as session:
-            user = _admit(session, request, identity, link)
-            joining.start_session(session, request, response, user, "by single sign-on")
+        if not code:
+            raise _RefusedError("denied")
+        with _attempt(database, request, seed):
+            identity = _ask_provider(settings, seed, code)
+            with database.write() as session:
+                user = _admit(session, request, identity, link)
+                joining.start_session(session, request, response, user, "by single sign-on")
     except _RefusedError as refused:
-        if code:
+        if refused.reason not in ("denied", "throttled"):
             audit.record_failed_sign_in(database, request, None)
         back = _quoted(flow.get("back", "/"))
         response = RedirectResponse(f"{url}/?sso={refused.reason}#{back}", 303)
@@ -79,15 +89,14 @@ def finish_sso(
 
 
 def send_to_provider(
-    database: Database, request: Request, response: Response, link: str, place: str, back: str | None = None
+    request: Request, response: Response, link: str, place: str, back: str | None = None
 ) -> SsoAddress:
     """The browser comes back to `place`, or after a failure to `back`: by default, where it set out."""
     settings = _settings(request)
     if browsers.host_of(request.headers.get("origin", settings.url)) != urlsplit(settings.url).hostname:
         raise HTTPException(409, f"Single sign-on works only at {settings.url}. Open that address.")
     seed = secrets.token_urlsafe(32)
-    with throttle.attempt(database, request, seed):
-        address = oidc.authorization_url(settings, seed)
+    address = oidc.authorization_url(settings, seed)
     flow = {"seed": seed, "link": link, "place": place, "back": back or (f"/join/{link}" if link else place)}
     if len(cookie := urlencode(flow)) > _LONGEST_COOKIE:
         cookie = urlencode({"seed": seed, "link": link})
@@ -108,16 +117,20 @@ def _quoted(place: str) -> str:
     return quote(place, safe="/?&=%+,:")
 
 
-def _ask_provider(
-    database: Database, request: Request, settings: Settings, seed: str, code: str
-) -> oidc.Identity:
-    if not code:
-        raise _RefusedError("denied")
+@contextmanager
+def _attempt(database: Database, request: Request, seed: str) -> Iterator[None]:
     try:
         with throttle.attempt(database, request, seed):
-            return oidc.identify(settings, seed, code)
-    except HTTPException:
+            yield
+    except HTTPException as error:
+        if error.status_code != 429:
+            raise
         raise _RefusedError("throttled") from None
+
+
+def _ask_provider(settings: Settings, seed: str, code: str) -> oidc.Identity:
+    try:
+        return oidc.identify(settings, seed, code)
     except UnavailableError:
         raise _RefusedError("provider") from None
 

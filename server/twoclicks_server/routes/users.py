@@ -14,7 +14,7 @@ from twoclicks_core.tables import Link, Membership, Token, User, now
 from twoclicks_server import accounts, audit, throttle
 from twoclicks_server.accounts import Caller
 from twoclicks_server.deps import SERVER_ADMIN_ONLY, CurrentUser, DatabaseDep, PublicUrl, locked
-from twoclicks_server.routes.members import end_membership
+from twoclicks_server.routes.members import end_membership, free_images
 from twoclicks_server.routes.sso import SsoAddress, send_to_provider
 from twoclicks_server.schemas import Id, Input, Name, Output, Password, UserOut
 
@@ -94,7 +94,7 @@ def connect_sso(
     _confirm_password(database, request, caller, body.current)
     with database.write() as session:
         _, link = accounts.issue_link(session, "", "connect", user_id=caller.id)
-    return send_to_provider(database, request, response, accounts.link_secret(link), "/account", "/account")
+    return send_to_provider(request, response, accounts.link_secret(link), "/account", "/account")
 
 
 @router.delete("/me/sso", status_code=204)
@@ -161,6 +161,8 @@ def shut_out_user(
                 end_membership(session, membership)
             text = f"Shut {user.name} out." if body.shut_out else f"Let {user.name} in again."
             audit.record(session, request, "user", text)
+    if body.shut_out:
+        free_images(database, user_id)
     return AccountOut.of(user)
 
 

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import event, func, select
 
-from twoclicks_core import job_parts, jobs, tables
+from twoclicks_core import batch_writes, job_parts, jobs, tables
 from twoclicks_core.blobs import atomic_write
 from twoclicks_core.label_store import save_labels
 from twoclicks_core.labels import Labels
@@ -130,6 +130,45 @@ def test_an_attempt_that_has_lost_its_job_leaves_the_earlier_pseudo_labels(conte
     if how == "requeued":
         label(claim(context, attempt.job_id), 0.75)
     assert stored(context) == ((2, {0.75}, 25) if how == "requeued" else (1, {0.25}, 25))
+
+
+def test_a_stale_attempt_that_starts_late_cannot_have_the_real_run_removed(context, label):
+    end(context, stale := claim(context), "requeued")
+
+    def start_late():
+        with pytest.raises(jobs.JobLostError):
+            pseudo_label_job.run_pseudo_labels(context, RunningJob(context.database, stale))
+        remove_leftovers(context)
+
+    label(claim(context, stale.job_id), 0.5, start_late)
+    assert stored(context) == (1, {0.5}, 25)
+
+
+def test_easiness_follows_a_run_whose_job_was_cancelled_at_the_last_moment(context, label, monkeypatch):
+    attempt = claim(context)
+    monkeypatch.setattr(pseudo_label_job, "copy_easiness", lambda *_: end(context, attempt, "cancelled"))
+    with pytest.raises(jobs.JobLostError):
+        label(attempt, 0.5)
+    remove_leftovers(context)
+    assert stored(context) == (1, {0.5}, 25)
+
+
+def test_replacing_pseudo_labels_changes_few_rows_in_each_write(context, label, monkeypatch):
+    label(claim(context), 0.25)
+    monkeypatch.setattr(batch_writes, "ROWS_A_WRITE", 10)
+    monkeypatch.setattr(pseudo_label_job, "ROWS_A_WRITE", 10)
+    changes = []
+
+    @event.listens_for(context.database.engine, "begin")
+    def begin(connection):
+        connection.info["before"] = connection.connection.total_changes
+
+    @event.listens_for(context.database.engine, "commit")
+    def commit(connection):
+        changes.append(connection.connection.total_changes - connection.info["before"])
+
+    label(claim(context), 0.5)
+    assert (stored(context), max(changes)) == ((2, {0.5}, 25), 10)
 
 
 @pytest.mark.parametrize("how", ["failed", "cancelled"])

@@ -102,7 +102,7 @@ def run_job(context, format="png", **options):
 
 def upload(context, files):
     staged = BatchUpload.create(context.blobs, 1)
-    staged.add("photos.zip", BytesIO(zipped(files)))
+    staged.add([("photos.zip", BytesIO(zipped(files)))])
     return staged
 
 

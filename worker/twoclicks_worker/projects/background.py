@@ -9,6 +9,7 @@ from cachetools import LRUCache, TTLCache
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from twoclicks_core.batch_writes import write_in_batches
 from twoclicks_core.jobs import busy_workers
 from twoclicks_core.label_store import ask_for_refit
 from twoclicks_core.tables import Image, Project
@@ -47,10 +48,10 @@ class Background:
         self._refitted_at = 0.0
         self._needing_doubts: set[int] = set()
         # What went wrong before, such as a lack of memory, may have passed.
-        with context.database.write(shared=True) as session:
-            failed = select(Image.id).where(Image.prepare_error.is_not(None))
-            free = Image.id.in_(failed.with_for_update(key_share=True, skip_locked=True))
-            session.execute(update(Image).where(free).values(prepared=False, prepare_error=None))
+        with context.database.read() as session:
+            failed = session.scalars(select(Image.id).where(Image.prepare_error.is_not(None))).all()
+        again = update(Image).values(prepared=False, prepare_error=None)
+        write_in_batches(context.database, again, Image.id, failed)
 
     def step(self) -> bool:
         refitted = self._refit()
@@ -149,6 +150,6 @@ def _background(context: Context, _pairing: str | None) -> Background:
 
 @cache
 def _claims(context: Context) -> Claims:
-    claims = Claims(context.database)
+    claims = Claims(context.database, context.settings)
     repeat(claims.renew, HEARTBEAT_SECONDS)
     return claims

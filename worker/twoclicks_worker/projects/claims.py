@@ -5,16 +5,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from cachetools import TTLCache
 from sqlalchemy import ColumnElement, Select, or_, select, update
 from sqlalchemy.orm import Session
 
+from twoclicks_core.backlog import backlog
 from twoclicks_core.database import Database
+from twoclicks_core.settings import Settings
 from twoclicks_core.tables import Image, Project, now
 from twoclicks_core.tables.workers import UNPREPARED
 from twoclicks_core.workers import SILENCE
 
 WANTED_FOR = timedelta(minutes=2)
 MOST_WANTED = 64
+RECOUNT_SECONDS = 30
 
 
 def wanted_images(session: Session) -> list[Image]:
@@ -33,8 +37,9 @@ def has_unprepared(session: Session, project_id: int, *, labelled: bool) -> bool
 class Claims:
     """One worker's. A claim lapses unless it is renewed, so a dead worker's image goes to another."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, settings: Settings) -> None:
+        self._database, self._settings = database, settings
+        self._rooms: TTLCache[int, bool] = TTLCache(1024, RECOUNT_SECONDS)
         self._held: int | None = None
 
     def take(self, image: Image) -> Image | None:
@@ -49,7 +54,9 @@ class Claims:
             with self._database.read() as session:
                 first = _waiting(Project.id, labelled).where(_unclaimed()).limit(1).scalar_subquery()
                 query = select(Project.id).where(Project.deleted_at.is_(None), first.is_not(None))
-                projects = session.scalars(query).all()
+                projects = [
+                    one for one in session.scalars(query).all() if labelled or self._has_room(session, one)
+                ]
             for project_id in random.sample(projects, len(projects)):
                 if image := self._take(_waiting(project_id, labelled)):
                     return image
@@ -78,6 +85,13 @@ class Claims:
             session.execute(this.values(preparing_until=None))
             unchanged = this.where(Image.revision == image.revision, Image.digest == image.digest)
             session.execute(unchanged.values(prepared=True, prepare_error=error))
+
+    def _has_room(self, session: Session, project_id: int) -> bool:
+        """For another unlabelled image's features."""
+        if (has_room := self._rooms.get(project_id)) is None:
+            left = backlog(session, project_id, self._settings)
+            has_room = self._rooms[project_id] = left.beyond_cache < left.unlabelled
+        return has_room
 
     def _take(self, candidates: Select[int]) -> Image | None:
         first = candidates.where(_unclaimed()).limit(1).with_for_update(key_share=True, skip_locked=True)

@@ -2,23 +2,25 @@
 
 An import does all that can fail, or take long, without touching the project: it stores the images, and lists
 the changes in a file. One transaction then makes the classes and starts the job's journal. From there the job
-cannot be cancelled, and any later attempt, on any machine, goes on from the journal. So the project gets all
-or nothing, though no transaction is long enough to hold up a save.
+cannot be cancelled, and any later attempt, on any machine, goes on from the journal. So no transaction is
+long enough to hold up a save, yet the project gets part of an import only if the job runs out of tries.
 """
 
 import shutil
-import time
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, override
 
 from sqlalchemy.orm import Session
 
+from twoclicks_core.batch_writes import with_gaps
 from twoclicks_core.blobs import BlobStore, FolderStore, StoreError, on_disk
 from twoclicks_core.examples import Example
 from twoclicks_core.intake import Stored, image_digest, store_image
+from twoclicks_core.outages import cannot_write, patiently
 from twoclicks_core.tables import Job
 from twoclicks_worker.context import Context, RunningJob
 from twoclicks_worker.projects.import_reading import Survey, name_of
@@ -30,8 +32,6 @@ from twoclicks_worker.projects.leftovers import work_folder
 BYTES_A_WRITE = 2**20
 WAITING_BYTES = 2**30
 """Of new images, on this machine's disk, before they are sent to S3."""
-PAUSE_SECONDS = 0.025
-"""SQLite's waiting writers poll for the lock, so they need a gap to find it free."""
 _STORED_AT, _WRITING_FROM = 0.8, 0.85
 _PLACING, _WRITING = "Putting the files in place", "Adding to the project"
 
@@ -49,16 +49,16 @@ def run_preview(context: Context, job: RunningJob) -> None:
 
 def run_import(context: Context, job: RunningJob) -> None:
     journal = job.journal or _prepare(context, job)
-    plan = context.blobs.file(journal["plan"])
+    # From here it waits for room too, or a short spell of full disk would use up its tries.
+    plan = patiently(partial(context.blobs.file, journal["plan"]), cannot_write)
     size, new_ids = plan.stat().st_size, dict(journal["new_ids"])
     with plan.open("rb") as file:
         file.seek(journal["offset"])
-        for lines in _batches(file):
+        for lines in with_gaps(_batches(file)):
             journal = journal | {"offset": file.tell()}
-            while not _write(context, job, lines, new_ids, journal):
+            while not patiently(partial(_write, context, job, lines, new_ids, journal), cannot_write):
                 pass
             job.report(_WRITING, _WRITING_FROM + (1 - _WRITING_FROM) * file.tell() / size)
-            time.sleep(PAUSE_SECONDS)
 
     def finish(session: Session) -> None:
         result = journal["result"]
@@ -69,7 +69,7 @@ def run_import(context: Context, job: RunningJob) -> None:
             result = result | {"export_job_id": export.id}
         job.finish(session, None, result)
 
-    job.commit(finish)
+    job.commit(finish, cannot_write)
     shutil.rmtree(work_folder(context, job.id), ignore_errors=True)
     with suppress(StoreError):
         context.blobs.delete_folder(f"scratch/{job.id}")
@@ -120,6 +120,9 @@ def _write(
 ) -> bool:
     batch = Batch(job, [Entry.model_validate_json(line) for line in lines])
     with context.database.read() as session:
+        # A write that seemed to fail may have worked, and people may have saved since.
+        if (session.get_one(Job, job.id).journal or journal)["offset"] >= journal["offset"]:
+            return True
         batch.plan(session, new_ids)
     with context.database.write() as session:
         if written := batch.write(session):

@@ -5,12 +5,16 @@ from pathlib import Path
 
 from sqlalchemy import delete, func, select
 
-from twoclicks_core.tables import Job, Project, PseudoRun
-from twoclicks_core.upkeep.temporary_files import UNFINISHED, remove_job_files, remove_uploads
+from twoclicks_core.batch_writes import write_in_batches
+from twoclicks_core.pseudo_labels import copy_easiness
+from twoclicks_core.tables import UNFINISHED, Job, Project, PseudoLabel, PseudoRun
+from twoclicks_core.upkeep.temporary_files import remove_job_files, remove_uploads
 from twoclicks_worker.context import Context
 from twoclicks_worker.projects.archive_leftovers import remove_failed_restores
 
 _LOCAL_FOLDERS = _WORK, _CHECKPOINTS = "work", "checkpoints"
+_NEWEST = select(func.max(PseudoRun.id)).correlate(None)
+_CURRENT = _NEWEST.where(PseudoRun.finished_at.is_not(None)).group_by(PseudoRun.project_id)
 
 
 def work_folder(context: Context, job_id: int) -> Path:
@@ -28,6 +32,7 @@ def remove_leftovers(context: Context) -> None:
     if context.database.first(select(Project.id).limit(1)) is None:
         return
     _remove_runs(context)
+    _complete_runs(context)
     remove_uploads(context.database, context.blobs)
     remove_job_files(context.database, context.blobs)
     remove_failed_restores(context)
@@ -48,12 +53,23 @@ def remove_local_folders(context: Context) -> None:
 
 def _remove_runs(context: Context) -> None:
     """Pseudo-labels that are replaced, or will never be whole."""
-    newest = select(func.max(PseudoRun.id))
-    current = newest.where(PseudoRun.finished_at.is_not(None)).group_by(PseudoRun.project_id)
-    growing = newest.where(PseudoRun.job_id.in_(select(Job.id).where(UNFINISHED))).group_by(PseudoRun.job_id)
+    growing = _NEWEST.where(PseudoRun.job_id.in_(select(Job.id).where(UNFINISHED))).group_by(PseudoRun.job_id)
     with context.database.read() as session:
-        useless = select(PseudoRun.id).where(PseudoRun.id.not_in(current), PseudoRun.id.not_in(growing))
+        useless = select(PseudoRun.id).where(PseudoRun.id.not_in(_CURRENT), PseudoRun.id.not_in(growing))
         runs = session.scalars(useless).all()
     for run_id in runs:
+        own = PseudoLabel.run_id == run_id
+        with context.database.read() as session:
+            image_ids = session.scalars(select(PseudoLabel.image_id).where(own)).all()
+        write_in_batches(context.database, delete(PseudoLabel).where(own), PseudoLabel.image_id, image_ids)
         with context.database.write() as session:
             session.execute(delete(PseudoRun).where(PseudoRun.id == run_id))
+
+
+def _complete_runs(context: Context) -> None:
+    """Those whose job was cut short just after they had become current."""
+    cut_short = select(PseudoRun.project_id).join(Job).where(Job.state.in_(["failed", "cancelled"]))
+    with context.database.read() as session:
+        project_ids = session.scalars(cut_short.where(PseudoRun.id.in_(_CURRENT))).all()
+    for project_id in project_ids:
+        copy_easiness(context.database, project_id)

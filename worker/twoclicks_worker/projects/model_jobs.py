@@ -1,6 +1,7 @@
 """The jobs that take in an uploaded model, and that export one as ONNX."""
 
 import uuid
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -19,6 +20,10 @@ from twoclicks_worker.vision.progress import Progress
 _UNSCORED = "The model was uploaded, so it has no score on this project's images."
 
 
+class _ClassesChangedError(Exception):
+    pass
+
+
 class _Steps(Progress):
     def __init__(self, job: RunningJob) -> None:
         self._job = job
@@ -33,18 +38,39 @@ def run_model_upload(context: Context, job: RunningJob) -> None:
     report: dict[str, Any] = {"images": None, "seconds": None, "curves": {}, "scores": [], "note": _UNSCORED}
     if not isinstance(model.info, ModelInfo):
         report["threshold"] = model.info.threshold
-    # The file holds its classes' ids, and is stored outside any transaction: so the classes come first.
+    while True:
+        with suppress(_ClassesChangedError):
+            return _add_model(context, job, model, report)
+
+
+def _add_model(context: Context, job: RunningJob, model: ForeignModel, report: dict[str, Any]) -> None:
+    # The file holds its classes' ids, and is stored outside any transaction. An id is never used twice,
+    # so new classes are made and removed again, which keeps their ids free until the job is done.
     with context.database.write() as session:
+        job.attempt.update(session, progress=0.9)
+        had = _names(session, job.project_id)
         classes, notes = _match_classes(session, job.project_id, [*map(as_name, model.classes.values())])
-        job.attempt.update(session, progress=0.9)  # A job that was cancelled adds none.
+        new = [row for row in project_classes(session, job.project_id) if row.id not in had]
+        for row in new:
+            session.delete(row)
     columns = model.store(context.blobs, f"models/{uuid.uuid4().hex}.safetensors", classes)
 
     def finish(session: Session) -> None:
+        if new and _names(session, job.project_id) != had:
+            raise _ClassesChangedError
+        for one in new:
+            session.add(
+                tables.LabelClass(id=one.id, project_id=job.project_id, name=one.name, color=one.color)
+            )
         session.add(row := tables.Model(project_id=job.project_id, job_id=job.id, report=report, **columns))
         session.flush()
         job.finish(session, row.id, {"notes": notes})
 
     job.commit(finish)
+
+
+def _names(session: Session, project_id: int) -> dict[int, str]:
+    return {row.id: row.name for row in project_classes(session, project_id)}
 
 
 def run_onnx(context: Context, job: RunningJob) -> None:

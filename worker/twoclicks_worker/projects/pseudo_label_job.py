@@ -14,7 +14,7 @@ from twoclicks_core.examples import Example
 from twoclicks_core.label_store import active_classes, iter_labelled, merges, read_labels
 from twoclicks_core.masks import Mask, split_indices
 from twoclicks_core.outages import patiently, read_patiently, write_patiently
-from twoclicks_core.pseudo_labels import ClassMask, finish_run
+from twoclicks_core.pseudo_labels import ClassMask, copy_easiness
 from twoclicks_core.recipes import Recipe, choose_recipe
 from twoclicks_worker.context import Context, RunningJob
 from twoclicks_worker.pipeline.phases import LABELLING
@@ -39,13 +39,6 @@ def run_pseudo_labels(context: Context, job: RunningJob) -> None:
 
 
 def make_pseudo_labels(context: Context, job: RunningJob, recipe: Recipe, *, ends_job: bool) -> None:
-    def end(session: Session) -> None:
-        if ends_job:
-            job.finish(session, None)
-        else:
-            job.attempt.update(session, seconds_left=None)
-        finish_run(session, run)
-
     progress = JobProgress(job)
     run = write_patiently(context.database, partial(_start_run, job, recipe))
     brief, revision_ids = _plan(context, job, recipe, progress)
@@ -53,7 +46,10 @@ def make_pseudo_labels(context: Context, job: RunningJob, recipe: Recipe, *, end
     for batch in batched(rows, ROWS_A_WRITE, strict=False):
         write_patiently(context.database, partial(_add_rows, run.id, batch), shared=True)
     progress.log(f"Images with a pseudo-label: {len(revision_ids)}.")
-    job.commit(end)
+    write_patiently(context.database, partial(_finish_run, job, run.id))
+    patiently(partial(copy_easiness, context.database, job.project_id))
+    if ends_job:
+        job.commit(lambda session: job.finish(session, None))
     remove_leftovers(context)
 
 
@@ -85,6 +81,8 @@ def prepare_labelling(setting: Setting) -> Work:
 
 def _start_run(job: RunningJob, recipe: Recipe, session: Session) -> tables.PseudoRun:
     """Not in a shared write: it must wait for saves in flight, which may commit out of their ids' order."""
+    # A stale attempt's run would pass for the job's newest, and have the real one removed.
+    job.attempt.update(session, seconds_left=None)
     run = tables.PseudoRun(
         project_id=job.project_id,
         job_id=job.id,
@@ -94,6 +92,12 @@ def _start_run(job: RunningJob, recipe: Recipe, session: Session) -> tables.Pseu
     )
     session.add(run)
     return run
+
+
+def _finish_run(job: RunningJob, run_id: int, session: Session) -> None:
+    """Puts it in the place of the project's earlier ones."""
+    job.attempt.update(session, seconds_left=None)
+    session.get_one(tables.PseudoRun, run_id).finished_at = tables.now()
 
 
 def _plan(

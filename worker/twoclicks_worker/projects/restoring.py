@@ -24,7 +24,7 @@ from twoclicks_core.label_store import class_uses, entry_columns, label_columns,
 from twoclicks_core.labels import Boundaries, Labels, clip_box
 from twoclicks_core.names import MAX_CLASSES, fold
 from twoclicks_core.pictures import LONG_SIDES
-from twoclicks_core.pseudo_labels import finish_run
+from twoclicks_core.pseudo_labels import copy_easiness
 from twoclicks_worker.context import Context, RunningJob
 
 Row = dict[str, Any]
@@ -278,13 +278,9 @@ class Restoration:
         self._job.report(phase := "Putting the files in place", 0.95)  # A job that was cancelled stops here.
         for _ in self._context.blobs.take(self._waiting, list(self._files)):
             self._job.report(phase, 0.95)
+        copy_easiness(self._context.database, self._job.project_id)
 
         def finish(session: Session) -> None:
-            if self._runs:
-                run = session.get_one(tables.PseudoRun, max(self._runs.values()))
-                finished_at = run.finished_at
-                finish_run(session, run)
-                run.finished_at = finished_at
             project = session.get_one(tables.Project, self._job.project_id)
             project.restoring, project.deleted_at = False, None
             result = {"images": self._shown, "models": len(self._models), "notes": [_NO_MEMBERS]}

@@ -8,6 +8,7 @@ from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
 from twoclicks_core import tables
+from twoclicks_core.batch_writes import write_in_batches
 from twoclicks_core.examples import Example
 from twoclicks_core.label_store import active_classes, iter_labelled
 from twoclicks_core.labels import Labels
@@ -41,9 +42,9 @@ def run_training(context: Context, job: RunningJob) -> None:
                 held_before.add(image.id)
         unlabelled = [] if recipe.task == "semantic" else _unlabelled(context, session, job.project_id)
     held = choose_held_out(examples, held_before)
-    if changed := held ^ held_before:
-        with context.database.write() as session:
-            session.execute(update(tables.Image), [{"id": key, "held_out": key in held} for key in changed])
+    for is_held, changed in (True, held - held_before), (False, held_before - held):
+        change = update(tables.Image).values(held_out=is_held)
+        write_in_batches(context.database, change, tables.Image.id, changed)
 
     taught = [examples[key] for key in examples if key not in held] + unlabelled
     checkpoint = checkpoint_file(context, job.id)
