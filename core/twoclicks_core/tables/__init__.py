@@ -14,6 +14,7 @@ from twoclicks_core.tables.base import (
 )
 from twoclicks_core.tables.image_indexes import QUEUED
 from twoclicks_core.tables.jobs import (
+    UNFINISHED,
     Job,
     JobHelper,
     JobLog,
@@ -40,6 +41,7 @@ from twoclicks_core.tables.workers import Worker
 
 __all__ = [
     "QUEUED",
+    "UNFINISHED",
     "AuditEvent",
     "Base",
     "Chore",
