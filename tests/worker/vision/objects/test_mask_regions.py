@@ -39,6 +39,13 @@ def test_a_mask_on_a_huge_image_holds_only_its_object():
     assert mask.box == (69_980, 49_980, 70_020, 50_020)
 
 
+@pytest.mark.parametrize(("rows", "bottom"), [(2, 10), (12, 32)])
+def test_a_speck_is_dropped_but_a_second_piece_stays(rows, bottom):
+    logits = np.full((SIDE, SIDE), -5, np.float32)
+    logits[:10] = logits[-rows:, :8] = 5
+    assert draw_mask(logits, np.array([0.0, 0, SIDE, SIDE]), (50, 50), None).box == (0, 0, SIDE, bottom)
+
+
 def test_an_outline_follows_detail_that_is_finer_than_its_logits():
     rows, columns = np.mgrid[:400, :400] - 199.5
     cog = np.hypot(columns, rows) < 150 + 6 * np.sign(np.sin(30 * np.arctan2(rows, columns)))

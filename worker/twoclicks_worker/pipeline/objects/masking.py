@@ -21,7 +21,7 @@ from twoclicks_worker.pipeline.training import PRESETS
 from twoclicks_worker.vision.geometry import Scale
 from twoclicks_worker.vision.networks import TOKEN_WIDTHS
 from twoclicks_worker.vision.objects.frames import Pyramid, widened, within
-from twoclicks_worker.vision.objects.mask_drawing import draw_mask
+from twoclicks_worker.vision.objects.mask_drawing import draw_mask, without_specks
 from twoclicks_worker.vision.objects.mask_fitting import fit_mask_head
 from twoclicks_worker.vision.objects.mask_head import GRID, MaskHead, predict_masks
 from twoclicks_worker.vision.objects.overlaps import box_array
@@ -108,7 +108,10 @@ class Masker:
         logits, qualities = predict_masks(self.head, sight, working, classes - 1)
         factors = ((qualities / max(self.head.usual_quality.item(), 0.01)) ** RESCORING).clip(0.01, MOST_GAIN)
         scores = _rescored(np.array([one.score for one in found]), factors)
-        logits, scores = settle(logits, frames, classes, scores, SURE)
+        # A speck must go before it can take pixels from the object that it lies on.
+        logits, scores = settle(
+            np.stack([without_specks(one) for one in logits]), frames, classes, scores, SURE
+        )
         guide = None if self.info.top_only or scores.max() < WEAK else _guide(photo, sight)
         outlined, room = [], WEAK_PIXELS
         for number in sorted(

@@ -75,7 +75,8 @@ class ObjectModel:
         shape = len(info.classes), TOKEN_WIDTHS[encoder_network(info.encoder)]
         detector = Detector(*shape)
         detector.load_state_dict(take_prefixed(_DETECTOR, tensors))
-        masker = info.masking and Masker.build(info.masking, *shape, take_prefixed(_MASKER, tensors), device)
+        masks = take_prefixed(_MASKER, tensors)
+        masker = Masker.build(info.masking, *shape, masks, device) if info.masking else None
         return cls(info, detector.eval().to(device), masker)
 
     def to_bytes(self) -> bytes:

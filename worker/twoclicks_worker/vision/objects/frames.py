@@ -22,7 +22,7 @@ Frame = NDArray[np.float64]
 def widened(boxes: Boxes, margin: float = MARGIN) -> Boxes:
     """(..., 4)"""
     reach = margin * (boxes[..., 2:] - boxes[..., :2])
-    return boxes + np.concatenate([-reach, reach], -1)
+    return np.asarray(boxes + np.concatenate([-reach, reach], -1))
 
 
 def within(boxes: Boxes, frames: Boxes, size: Size) -> Boxes:

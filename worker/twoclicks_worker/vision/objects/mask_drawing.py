@@ -16,6 +16,8 @@ NEARBY = 5, 5
 """The samples from which the colours of figure and ground are taken."""
 NOISE = 12.0
 """Colours that differ by less than this say little."""
+LEAST_PIECE = 0.1
+"""As a share of a mask's largest piece. A smaller one is mostly the tip of a neighbour."""
 STEPS = 16
 """Of a byte, in one unit of a logit. Bytes take a quarter of the memory of floats."""
 
@@ -27,10 +29,19 @@ def draw_mask(logits: NDArray[np.float32], frame: Frame, size: Size, guide: Pyra
         logits = _follow_colours(logits, guide.crop(frame, (SIDE, SIDE)), guide.crop(frame, (width, height)))
     x0, y0, x1, y1 = frame.clip(0, size * 2).tolist()
     window = filled_box((x0, y0, x1, y1), size)
+    logits = without_specks(logits)
     shown = within(np.array(window.box, np.float64), frame, (logits.shape[1], logits.shape[0]))
     levels = (STEPS * logits + 128).clip(0, 255).astype(np.uint8)
     pixels = resample(levels, shown, (window.pixels.shape[1], window.pixels.shape[0])) >= 128
     return Mask(pixels, window.left, window.top, size).cropped()
+
+
+def without_specks(logits: NDArray[np.float32]) -> NDArray[np.float32]:
+    count, pieces = cv2.connectedComponents((logits > 0).view(np.uint8))
+    if count <= 2:
+        return logits
+    areas = np.bincount(pieces.ravel())[1:]
+    return np.where(np.r_[False, areas < LEAST_PIECE * areas.max()][pieces], -1 - logits, logits)
 
 
 def _follow_colours(

@@ -74,7 +74,7 @@ class MaskHead(nn.Module):
         zones = torch.stack([(-16 * spread).exp(), (-3 * spread).exp(), rim.float()])
         self.zones = nn.Buffer(zones, persistent=False)
         """Weights of the places in a frame: its very centre, its middle, and its rim."""
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def read(self, tokens: Tensor) -> Tensor:
         """(cells, width) to (cells, CHANNELS + LIKENESS). Convolving before resizing spares most work."""
@@ -201,7 +201,8 @@ def _contrast(pixels: Tensor, inside: Tensor) -> Tensor:
 def _classify(maps: Tensor, shared: nn.Conv2d, grid: Tensor) -> Tensor:
     """Each place has its own blend of the grid's classifiers, which add to one that all share."""
     weights, bias = _blend(grid, maps.shape[2]).tensor_split([maps.shape[1]], 1)
-    return (maps * (weights / 4 + shared.weight)).sum(1, keepdim=True) + 4 * bias + shared.bias
+    logits: Tensor = shared(maps) + (maps * weights).sum(1, keepdim=True) / 4 + 4 * bias
+    return logits
 
 
 def _blend(grid: Tensor, side: int) -> Tensor:
