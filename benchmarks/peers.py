@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from PIL import Image
 from torchvision.models import vgg16
+from torchvision.models.detection import maskrcnn_resnet50_fpn
 from torchvision.models.segmentation import deeplabv3_resnet50
 from transformers import Sam2Model, Sam2Processor
 
@@ -91,3 +92,11 @@ def hed_forward_seconds(shape: tuple[int, int]) -> float:
         return fusion(torch.cat(outputs, 1)).sigmoid()
 
     return median_seconds(forward, 5)
+
+
+@torch.inference_mode()
+def mask_rcnn_forward_seconds() -> float:
+    """Mask R-CNN ResNet-50 on one image of 375 x 500. Its weights are random, so it is held to five masks."""
+    model = maskrcnn_resnet50_fpn(weights_backbone=None, box_detections_per_img=5).eval()
+    image = torch.rand(3, 375, 500)
+    return median_seconds(lambda: model([image]), 3)
