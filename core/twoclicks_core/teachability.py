@@ -67,6 +67,12 @@ def only_objects(example: Example, kinds: tuple[Kind, ...]) -> Example | None:
     return replace(kept, labels=kept.labels.model_copy(update={"done": False})).only(kinds)
 
 
+def classes_with_objects(examples: Iterable[Example], classes: dict[int, str]) -> set[int]:
+    """The ids of those that have a single object of their own, as a box, a mask or a region of a map."""
+    drawn = (kept for example in examples if (kept := example.only(("boxes", "masks"))))
+    return _look([_without_crowds(example) for example in drawn], classes).drawn
+
+
 def shows_objects(examples: Sequence[Example], classes: dict[int, str]) -> bool:
     seen = _look(examples, classes)
     return bool(seen.drawn or seen.tagged)
@@ -93,7 +99,7 @@ def _object_problems(examples: Sequence[Example], classes: dict[int, str], recip
     usable = [kept for example in examples if (kept := only_objects(example, recipe.method.kinds))]
     if not usable:
         return [_no_labels(recipe.method)]
-    drawn = _look([_without_crowds(example) for example in usable], classes).drawn
+    drawn = classes_with_objects(usable, classes)
     if not drawn:
         return [_no_objects(classes)]
     # An object with no label of its own is made of its parts.
@@ -101,15 +107,22 @@ def _object_problems(examples: Sequence[Example], classes: dict[int, str], recip
     missing = [name for key, name in classes.items() if key not in drawn and key not in wholes]
     problems = [*_completeness_problems(usable, {key: classes[key] for key in classes if key in drawn})]
     problems += _unlabelled_classes(missing, recipe.method)
-    if any(one.mask_map and not (one.instance_map or one.labels.class_ids) for one in usable):
+    if any(map(_has_only_regions, usable)):
         text = "Some masks give only a class for each pixel, so objects that touch there are learnt as one."
         problems.append(Problem(f"{text} Add boxes, or masks of single objects.", False))
     return problems
 
 
+def _has_only_regions(example: Example) -> bool:
+    mapped = example.mask_map or any(not mask.crowd for mask in example.labels.masks)
+    return bool(mapped) and not (example.instance_map or example.labels.marks_objects)
+
+
 def _without_crowds(example: Example) -> Example:
     labels = example.labels
     single = {kind: [one for one in getattr(labels, kind) if not one.crowd] for kind in ("boxes", "masks")}
+    if labels.marks_objects:
+        single["masks"] = [mask for mask in single["masks"] if not mask.unsplit]
     return replace(example, labels=labels.model_copy(update=single))
 
 
@@ -172,11 +185,11 @@ def summarise(labels: Labels) -> Labels:
     dot, pixel = (0, 0, 1, 1), Rle(size=(1, 1), counts="01")
     strokes = {(stroke.class_id, stroke.erase) for stroke in labels.scribbles}
     boxes = sorted({(box.class_id, box.crowd) for box in labels.boxes})
-    masks = sorted({(mask.class_id, mask.crowd) for mask in labels.masks})
+    masks = sorted({(mask.class_id, mask.crowd, mask.unsplit) for mask in labels.masks})
     regions = {str(region.class_ids): region.class_ids for region in labels.done_regions}
     return Labels(
         boxes=[Box(class_id=key, box=dot, crowd=crowd) for key, crowd in boxes],
-        masks=[TrueMask(class_id=key, rle=pixel, crowd=crowd) for key, crowd in masks],
+        masks=[TrueMask(class_id=key, rle=pixel, crowd=crowd, unsplit=unsplit) for key, crowd, unsplit in masks],
         scribbles=[
             Scribble(class_id=key, points=[(0, 0)], erase=erase) for key, erase in sorted(strokes, key=str)
         ],

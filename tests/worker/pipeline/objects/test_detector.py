@@ -62,7 +62,7 @@ def test_hundreds_of_objects_across_tiles_are_counted_once(model, tmp_path):
 
 
 def test_an_empty_image_has_no_objects(model, tmp_path):
-    assert predict(model, discs(tmp_path, 102, filled=0), tmp_path, least=model.info.threshold) == []
+    assert predict(model, discs(tmp_path, 102, filled=0), tmp_path) == []
 
 
 def test_a_file_predicts_the_same_best_first_and_no_untaught_class(model, tmp_path):

@@ -83,6 +83,13 @@ def test_boxes_tokens_and_pixels_stay_together_in_every_crop(example):
         assert bright[y0 + 1 : y1 - 1, (x0 + x1) // 2].all()
 
 
+def test_one_object_among_many_of_another_class_is_not_drowned(example):
+    many = [Box(class_id=7, box=(x, y, x + 9, y + 9)) for x in range(0, 440, 20) for y in range(0, 440, 20)]
+    lessons = lessons_of(replace(example, labels=Labels(boxes=[*many, GREEN], done=True)))
+    batch = next(Crops(28, True, np.random.default_rng(0), torch.device("cpu")).batches(lessons, 1))
+    assert batch.weights[batch.classes == 1].min() > 10 * batch.weights[batch.classes == 0].max()
+
+
 def test_no_image_is_held_out_of_a_few_nor_any_of_a_rare_class(example):
     (lesson,) = lessons_of(example)
     rare = [[replace(lesson, classes=lesson.classes + 2 + number)] for number in range(20)]

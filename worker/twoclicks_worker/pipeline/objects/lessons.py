@@ -1,6 +1,6 @@
 """Which images and tiles the detector learns from, and what their labels prove."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -52,9 +52,9 @@ class Sketch:
     """(VOID_SIDE, VOID_SIDE): how much of each place, up to 255, has no known class."""
 
     @classmethod
-    def of(cls, class_ids: Sequence[int], example: Example) -> Self:
+    def of(cls, class_ids: Sequence[int], example: Example, parents: Mapping[int, int] | None = None) -> Self:
         with naming(example.name):
-            truth = read_truth(example, class_ids, {})
+            truth = read_truth(example, class_ids, parents or {})
         objects = [replace(one, mask=None) for one in truth.objects if _has_area(one.box)]
         if truth.void is None:
             return cls(example, objects, truth.complete, None)

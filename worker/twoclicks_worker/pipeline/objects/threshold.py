@@ -12,7 +12,9 @@ from twoclicks_worker.vision.objects.network import Detector
 from twoclicks_worker.vision.objects.records import Found, TrueObject
 from twoclicks_worker.vision.objects.scoring import best_threshold
 
-USUAL_THRESHOLD = 0.4
+USUAL_THRESHOLD = 0.45
+HIGHEST_THRESHOLD = 0.6
+"""Where a common class is easy, a higher one would gain little, and lose the rare classes."""
 TRUSTED_OBJECTS = 20
 """With this many held-out objects, their threshold and the usual one count equally."""
 HELD_SHARE, MOST_HELD = 7, 40
@@ -41,7 +43,8 @@ def choose_threshold(detector: Detector, held: Sequence[Lesson]) -> float:
     if not objects:
         return USUAL_THRESHOLD
     best = best_threshold(*zip(*compared, strict=True))
-    return round((objects * best + TRUSTED_OBJECTS * USUAL_THRESHOLD) / (objects + TRUSTED_OBJECTS), 2)
+    mixed = (objects * best + TRUSTED_OBJECTS * USUAL_THRESHOLD) / (objects + TRUSTED_OBJECTS)
+    return round(min(mixed, HIGHEST_THRESHOLD), 2)
 
 
 def _compare(detector: Detector, lesson: Lesson) -> tuple[list[Found], list[TrueObject]]:

@@ -23,7 +23,7 @@ class Assignment:
     objects: Tensor
     overlaps: Tensor
     weights: Tensor
-    """Those of each object add up to 1."""
+    """Those of each object add up to its own."""
     boxed: Tensor
     """bool (cells, classes), for all cells: whether a box of the class covers it."""
 
@@ -47,7 +47,7 @@ def assign(batch: Batch, proposals: Proposals, boxes: Tensor, semantic: Tensor) 
     chosen = (_ranks(objects, fitness) < quotas).nonzero()[:, 0]
     chosen = chosen[_ranks(anchors[chosen], overlaps[chosen]) == 0]
     objects = objects[chosen]
-    weights = 1 / objects.bincount()[objects]
+    weights = batch.weights[objects] / objects.bincount()[objects]
     return Assignment(anchors[chosen], cells[chosen], objects, overlaps[chosen], weights, boxed)
 
 

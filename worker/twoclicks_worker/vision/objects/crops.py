@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -16,25 +17,36 @@ from twoclicks_worker.vision.objects.sight import Sight
 BATCH_CELLS = 3136
 CROP_SIDES = 16, 28
 """The least and the most, in cells."""
-ZOOM, STRETCH, UNZOOMED = 1.4, 1.15, 0.3
+ZOOM, STRETCH = 1.4, 1.15
+UNZOOMED = 0.3
+"""The share of crops whose tokens are as sharp as in a prediction."""
 LEAST_VISIBLE = 0.25
 """An object of which a crop shows less is neither an object nor background."""
 EMPTY_SHARE = 0.25
 """The most that lessons with no objects get of the crops."""
 MIDDLE, SPREAD = 128, 32
 """The bytes of `local_contrast` for no contrast, and for a standard deviation."""
+NEARBY = 5 * DETAIL
+ROWS_AT_ONCE = 512
 TILE_CELLS = 1024
 
 
 def local_contrast(sight: Sight) -> NDArray[np.uint8]:
     """(rows * DETAIL, columns * DETAIL, 3): colours against those nearby, which exposure does not change."""
     rows, columns = sight.tokens.shape[:2]
-    size, around = (columns * DETAIL, rows * DETAIL), (5 * DETAIL + 1,) * 2
-    colours = cv2.resize(sight.pixels, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-    colours -= cv2.blur(colours, around)
-    variance = cv2.blur(np.einsum("yxc,yxc->yx", colours, colours) / 3, around)
-    colours *= SPREAD / np.sqrt(variance + 9)[..., None]
-    return (colours + MIDDLE + 0.5).clip(0, 255).astype(np.uint8)
+    small = cv2.resize(sight.pixels, (columns * DETAIL, rows * DETAIL), interpolation=cv2.INTER_AREA)
+    contrast, around = np.empty(small.shape, np.uint8), (NEARBY + 1,) * 2
+    for top in range(0, len(small), ROWS_AT_ONCE):
+        start = max(0, top - NEARBY)
+        colours = small[start : top + ROWS_AT_ONCE + NEARBY].astype(np.float32)
+        colours -= cv2.blur(colours, around)
+        variance = cv2.blur(np.einsum("yxc,yxc->yx", colours, colours) / 3, around)
+        # The floor keeps the noise of a plain surface faint.
+        colours *= SPREAD / np.sqrt(variance + 9)[..., None]
+        contrast[top : top + ROWS_AT_ONCE] = (colours[top - start :][:ROWS_AT_ONCE] + MIDDLE + 0.5).clip(
+            0, 255
+        )
+    return contrast
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,11 @@ class Lesson:
     known: NDArray[np.bool_]
     """(rows, columns, classes): where every object of a class has a box."""
 
+    @cached_property
+    def known_cells(self) -> NDArray[np.intp]:
+        """(n, 2): the row and column of each that can teach what is not an object."""
+        return np.argwhere(self.known.any(2))
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -65,6 +82,8 @@ class Batch:
     classes: Tensor
     crops: Tensor
     """(objects,): which crop each is in."""
+    weights: Tensor
+    """(objects,), with a mean of 1."""
 
 
 def crop_side(lessons: Sequence[Lesson]) -> int:
@@ -90,6 +109,7 @@ class Crops:
             tokens, detail, inside, turns, frames, known = (self._tensor(np.stack(part)) for part in stacked)
             gains = self._tensor(np.exp(self._random.uniform(-0.3, 0.3, (len(crops), 1, 1, 1))) / SPREAD)
             numbers = np.repeat(np.arange(len(crops)), [len(part) for part in classes])
+            weights = self._tensor(np.concatenate([_weights(part) for part in classes]))
             yield Batch(
                 Inputs(tokens, (detail - MIDDLE) * gains, inside, turns),
                 frames,
@@ -97,6 +117,7 @@ class Crops:
                 self._tensor(np.concatenate(boxes)),
                 self._tensor(np.concatenate(classes)).long(),
                 self._tensor(numbers).long(),
+                weights / weights.mean(),
             )
 
     def _tensor(self, array: np.ndarray) -> Tensor:
@@ -121,7 +142,7 @@ class Crops:
         gain, shift = signs * zoomed / size, np.where(signs > 0, -corner, side + corner)
 
         def moved(boxes: np.ndarray) -> np.ndarray:
-            return np.sort(boxes.reshape(-1, 2, 2) * gain + shift, 1)
+            return np.sort(np.asarray(boxes.reshape(-1, 2, 2) * gain + shift), 1)
 
         across, down = ((np.arange(side)[:, None] + 0.5 - shift) / gain).T
         inside = np.outer((down > 0) & (down < size[1]), (across > 0) & (across < size[0]))
@@ -143,11 +164,19 @@ class Crops:
         return *grids[:3], turn, frame.ravel(), grids[3], boxes[kept].reshape(-1, 4), lesson.classes[kept]
 
     def _focus(self, lesson: Lesson) -> np.ndarray:
-        """(x, y) of an object, or else of any cell that can teach what is not one."""
-        cells = np.argwhere(lesson.known.any(2))
+        """(x, y) of an object, or else of a known cell."""
+        cells = lesson.known_cells
         if len(lesson.boxes) and (not len(cells) or self._random.random() < 0.7):
-            return np.asarray(self._random.choice(lesson.boxes).reshape(2, 2).mean(0))
-        return np.asarray(self._random.choice(cells)[::-1] + 0.5)
+            weights = _weights(lesson.classes)
+            return np.asarray(
+                self._random.choice(lesson.boxes, p=weights / weights.sum()).reshape(2, 2).mean(0)
+            )
+        return np.asarray(cells[self._random.integers(len(cells)), ::-1] + 0.5)
+
+
+def _weights(classes: np.ndarray) -> np.ndarray:
+    """Of the objects in one view, lest a crowd of small ones drown the single large one among them."""
+    return np.asarray(np.bincount(classes)[classes] ** -0.5)
 
 
 def _shares(lessons: Sequence[Lesson]) -> np.ndarray:
@@ -155,8 +184,8 @@ def _shares(lessons: Sequence[Lesson]) -> np.ndarray:
     shown = [np.unique(lesson.classes) for lesson in lessons]
     counts = np.bincount(np.concatenate(shown))
     rarity = np.array([(counts.max() / counts[some].min()) ** 0.25 if len(some) else 1 for some in shown])
-    taught = [max(lesson.known.any(2).sum() / TILE_CELLS, len(lesson.boxes) / 100, 1) for lesson in lessons]
-    shares, empty = rarity * taught, np.array([not len(some) for some in shown])
+    taught = [max(len(lesson.known_cells) / TILE_CELLS, len(lesson.boxes) / 100, 1) for lesson in lessons]
+    shares, empty = rarity * np.sqrt(taught), np.array([not len(some) for some in shown])
     if empty.any():
         shares[empty] *= min(1, EMPTY_SHARE / (1 - EMPTY_SHARE) * shares[~empty].sum() / shares[empty].sum())
     return np.asarray(shares)

@@ -45,6 +45,10 @@ class Boxes:
         return type(self)(self.boxes[chosen], self.scores[chosen], self.classes[chosen])
 
     @classmethod
+    def none(cls) -> Self:
+        return cls(torch.zeros(0, 4), torch.zeros(0), torch.zeros(0, dtype=torch.long))
+
+    @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
         return cls(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
@@ -92,10 +96,15 @@ def _spans(length: int) -> Iterator[tuple[int, int, float, float]]:
 
 
 def _find_in_window(detector: Detector, tokens: NDArray[np.float16], detail: NDArray[np.uint8]) -> Boxes:
-    grids = [torch.tensor(grid, device=detector.mean.device).float()[None] for grid in (tokens, detail)]
-    views = [_find_in_view(detector, *grids, sign=1)]
+    if np.ptp(detail) == 0:
+        # DINOv2 makes up features for a plain colour.
+        return Boxes.none()
+    cells, pixels = (
+        torch.tensor(grid, device=detector.mean.device).float()[None] for grid in (tokens, detail)
+    )
+    views = [_find_in_view(detector, cells, pixels, 1)]
     if detector.mirrors:
-        views.append(_find_in_view(detector, *(grid.flip(2) for grid in grids), sign=-1))
+        views.append(_find_in_view(detector, cells.flip(2), pixels.flip(2), -1))
         views[1].boxes[:, [0, 2]] = tokens.shape[1] - views[1].boxes[:, [2, 0]]
     every = Boxes.join(views)
     best = every.distinct()
@@ -130,7 +139,7 @@ def _find_in_view(detector: Detector, tokens: Tensor, detail: Tensor, sign: int)
     boxes = clip(proposals.boxes[0], frame)
     likely = ((scores > LEAST_PROPOSAL) & (sides(boxes).amin(1) > THINNEST)).nonzero()[:, 0]
     if not len(likely):
-        return Boxes(torch.zeros(0, 4), torch.zeros(0), torch.zeros(0, dtype=torch.long))
+        return Boxes.none()
     scores, boxes = scores[likely].cpu(), boxes[likely].cpu()
     classes = proposals.classes.flatten(0, 2)[proposals.cells[likely]].softmax(1).cpu()
     kept = batched_nms(boxes, scores, classes.argmax(1), SAME_PROPOSAL)

@@ -15,7 +15,7 @@ from twoclicks_worker.vision.objects.network import Detector, Proposals
 
 RATE, FILTER_RATE, DECAY = 3e-3, 0.02, 0.03
 BACKGROUND_WEIGHT = 1 / 12
-"""Of an anchor with no object, where all of an object's anchors weigh 1."""
+"""Of an anchor with no object, where all of a typical object's anchors weigh 1."""
 BOX_WEIGHT = 2
 RECONSIDERED = 128, 64
 """How many proposals, and how many shaken true boxes, the second stage gets in a batch."""
@@ -110,7 +110,7 @@ def _pick(batch: Batch, proposals: Proposals, interest: Tensor) -> Tensor:
     boxes = proposals.boxes.take_along_dim(drawn[..., None], 1)
     if len(batch.boxes):
         # A crop with no object borrows those of the others, which then teach what is not one.
-        true = batch.boxes[torch.multinomial(_own(batch) + 1e-6, shaken, replacement=True)]
+        true = batch.boxes[torch.multinomial(_own(batch) * batch.weights + 1e-6, shaken, replacement=True)]
         boxes = torch.cat([boxes, true + SHAKE * sides(true).repeat(1, 1, 2) * torch.randn_like(true)], 1)
     return clip(boxes, batch.frames[:, None])
 

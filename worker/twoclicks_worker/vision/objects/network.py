@@ -105,7 +105,7 @@ class Detector(nn.Module):
         for output in self.cell_output, self.anchor_output, self.box_output:
             for weight in output.parameters():
                 nn.init.zeros_(weight)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, inputs: Inputs) -> Proposals:
         hidden, inside = self.hidden, inputs.inside[:, None]

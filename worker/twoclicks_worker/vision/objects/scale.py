@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from twoclicks_worker.vision.geometry import PATCH, TILE, Scale, Size, choose_scale
+from twoclicks_worker.vision.geometry import MIN_OBJECT_SIDE, PATCH, TILE, Scale, Size, choose_scale
 from twoclicks_worker.vision.objects.decoding import LONGEST
 
 LEEWAY = 1.25
@@ -14,17 +14,14 @@ LEEWAY = 1.25
 
 
 def choose_object_scale(objects: Sequence[tuple[int, float, int]]) -> Scale:
-    """As `choose_scale`, but small objects count as much as large ones, so they too must fill a token."""
+    """As `choose_scale`, but a small object counts as much as a large one, so most must fill a token."""
     classes, sides, image_sides = np.array(objects, float).T
-    smaller = np.zeros(len(objects), bool)
-    for own in classes == np.unique(classes)[:, None]:
-        smaller[own] = sides[own] <= np.median(sides[own])
-    doubled = [
-        (key, 2 * side, long) for (key, side, long), small in zip(objects, smaller, strict=True) if small
-    ]
-    typical = int(np.median(image_sides))
-    scales = choose_scale(objects), choose_scale(doubled)
-    return max(scales, key=lambda scale: scale.working_size((typical, typical)))
+    for key in np.unique(classes):
+        own = classes == key
+        shares = sides[own] / image_sides[own]
+        typical = np.quantile(shares, 0.5, weights=sides[own], method="inverted_cdf")
+        sides[own] *= min(1, MIN_OBJECT_SIDE / PATCH * np.quantile(shares, 0.25) / typical)
+    return choose_scale([(key, side, long) for (key, _, long), side in zip(objects, sides, strict=True)])
 
 
 @dataclass(frozen=True)
