@@ -17,25 +17,24 @@ _RENAMED = 0.75
 """So may two of different classes, if their boxes have this IoU."""
 
 
-def differences(current: Labels, new: Labels) -> list[str]:
+def differences(current: Labels, new: Labels, *, says_flags: bool = False) -> list[str]:
     """What `merge` would take from `current`, in words. Empty if it would only add."""
     if _is_nothing_here(current):
         return ['the mark "nothing here"'] if new.class_kinds else []
     if _is_nothing_here(new):
         return [*current.class_kinds]
-    changed: list[str] = [
-        kind for kind in _changes(current, with_flags(new, current)) if getattr(current, kind)
-    ]
-    if not changed and current.classes_done and not merge(current, new).done:
+    changes = _changes(current, _with_unsaid(new, current, says_flags))
+    changed: list[str] = [kind for kind in changes if getattr(current, kind)]
+    if not changed and current.classes_done and not merge(current, new, says_flags=says_flags).done:
         return ['the mark "done"']
     return changed
 
 
-def merge(current: Labels, new: Labels) -> Labels:
+def merge(current: Labels, new: Labels, *, says_flags: bool = False) -> Labels:
     """`current` with each kind that `new` carries in place of its own. Itself, if that changes nothing.
 
     A new mask takes the place of its object's box too, and a new box that of its object's mask.
-    In both, `done_class_ids` is spelled out.
+    In both, `done_class_ids` is spelled out. `says_flags` is that of the format that `new` comes from.
     """
     if current.is_empty:
         return new
@@ -45,7 +44,7 @@ def merge(current: Labels, new: Labels) -> Labels:
         merged = new.model_copy(deep=True)
         merged.add_boundaries(current.boundaries, *_size_of_boundaries(current))
         return current if current.kinds == ("boundaries",) and current.done_regions else merged
-    new = with_flags(new, current)
+    new = _with_unsaid(new, current, says_flags)
     if not (changed := _changes(current, new)):
         return current
     if new.kinds == ("boundaries",):
@@ -69,6 +68,24 @@ def merge(current: Labels, new: Labels) -> Labels:
     regions = [] if replaced else current.done_regions
     merged.done_regions = [*regions, *(region for region in new.done_regions if region not in regions)]
     return merged
+
+
+def _with_unsaid(new: Labels, current: Labels, says_flags: bool) -> Labels:
+    return _with_unsplit(new if says_flags else with_flags(new, current), current)
+
+
+def _with_unsplit(new: Labels, current: Labels) -> Labels:
+    """No format says unsplit. If the masks come again, none of them split or joined, each stays as it was."""
+    classes = np.array([mask.class_id for mask in current.masks])
+    regrouped = sorted(classes.tolist()) != sorted(mask.class_id for mask in new.masks)
+    if regrouped or not any(mask.unsplit for mask in (*current.masks, *new.masks)):
+        return new
+    boxes, masks = np.array([bounds(mask.rle) for mask in current.masks], np.float64), []
+    for mask in new.masks:
+        fits = overlaps(boxes, bounds(mask.rle))[0] * (classes == mask.class_id)
+        old = current.masks[int(fits.argmax())] if fits.max() >= _RENAMED else mask
+        masks.append(mask.model_copy(update={"unsplit": old.unsplit}))
+    return new.model_copy(update={"masks": masks})
 
 
 def with_flags(new: Labels, current: Labels, least_iou: float = _RENAMED) -> Labels:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -104,6 +105,7 @@ def project_problems(
     session: Session, project_id: int, recipe: Recipe, *, hold_back: bool = True
 ) -> list[Problem]:
     """Where the labels cannot teach the recipe. `hold_back` leaves out the val and test splits."""
+    recipe = replace(recipe, parents=class_parents(session, project_id))
     problems = _problems(session, project_id, recipe, NOT_HELD_BACK if hold_back else true())
     if hold_back and _blocked(problems) and not _blocked(_problems(session, project_id, recipe, true())):
         return [*problems, _HELD_BACK]

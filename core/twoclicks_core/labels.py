@@ -34,6 +34,13 @@ Crowd = Annotated[
 Difficult = Annotated[
     bool, Field(description="As PASCAL VOC marks an object.", exclude_if=lambda difficult: not difficult)
 ]
+Unsplit = Annotated[
+    bool,
+    Field(
+        description="It is a class's pixels from a map of classes, and so may be many objects, or none.",
+        exclude_if=lambda unsplit: not unsplit,
+    ),
+]
 
 MAX_PEOPLE = 32
 """How many people's boundaries one image can have."""
@@ -126,6 +133,7 @@ class TrueMask(_Strict):
     origin: Origin = "person"
     crowd: Crowd = False
     difficult: Difficult = False
+    unsplit: Unsplit = False
 
 
 class Boundaries(_Strict):
@@ -179,6 +187,11 @@ class Labels(_Strict):
         strokes = {stroke.class_id for stroke in self.scribbles if not stroke.erase}
         objects = {box.class_id for box in self.boxes} | {mask.class_id for mask in self.masks}
         return objects | set(self.tags) | {class_id for class_id in strokes if class_id is not None}
+
+    @property
+    def marks_objects(self) -> bool:
+        """Whether any box or mask is of an object, beside which a map's other pixels are only a surplus."""
+        return bool(self.boxes) or not all(mask.unsplit for mask in self.masks)
 
     @property
     def count(self) -> int:

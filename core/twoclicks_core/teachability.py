@@ -189,7 +189,9 @@ def summarise(labels: Labels) -> Labels:
     regions = {str(region.class_ids): region.class_ids for region in labels.done_regions}
     return Labels(
         boxes=[Box(class_id=key, box=dot, crowd=crowd) for key, crowd in boxes],
-        masks=[TrueMask(class_id=key, rle=pixel, crowd=crowd, unsplit=unsplit) for key, crowd, unsplit in masks],
+        masks=[
+            TrueMask(class_id=key, rle=pixel, crowd=crowd, unsplit=unsplit) for key, crowd, unsplit in masks
+        ],
         scribbles=[
             Scribble(class_id=key, points=[(0, 0)], erase=erase) for key, erase in sorted(strokes, key=str)
         ],

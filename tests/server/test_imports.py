@@ -145,6 +145,16 @@ def test_labels_that_come_later_replace_a_persons_work_only_if_asked(site):
 
 
 @laptop_only
+def test_a_format_that_says_crowds_can_unmark_them(site):
+    image_id = site.add_image()
+    site.save(image_id, boxes=[{"class_id": site.cat, "box": [4, 4, 20, 20], "crowd": True}])
+    files = {"labels.json": coco({"a.jpg": CAT})}
+    assert bring(site, files)["kept"] == 1
+    bring(site, files, existing="replace")
+    assert site.labels(image_id)["boxes"] == [{"class_id": site.cat, "box": [4, 4, 20, 20]}]
+
+
+@laptop_only
 def test_an_object_stays_one_when_its_mask_comes_for_its_box(site):
     image_id, box = site.add_image(), {"class_id": site.cat, "box": [6, 4, 30, 20]}
     site.save(image_id, boxes=[box], done=True)

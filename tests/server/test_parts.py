@@ -80,3 +80,10 @@ def test_an_import_makes_parts_where_the_project_says_nothing_else_and_coco_take
     assert {
         one["name"]: names[one["part_of"]] for one in document["categories"] if "part_of" in one
     } == parts(site)
+
+
+@laptop_only
+def test_an_object_that_is_made_of_its_parts_is_not_said_to_be_missing(site):
+    ok(change(site, site.cat, part_of=site.dog))
+    site.save(site.add_image(), boxes=[site.box(site.cat)], done=True)
+    assert ok(site.admin.get(f"{site.project}/readiness?task=parts"))["problems"] == []

@@ -42,7 +42,7 @@ def files(site):
     strokes = [{"class_id": key, "points": [[3, 4]]} for key in (None, site.dog)]
     labels = {
         "scribbles": strokes,
-        "masks": [{"class_id": bird, "rle": ring(), "crowd": True}],
+        "masks": [{"class_id": bird, "rle": ring(), "crowd": True, "unsplit": True}],
         "boundaries": [{"rle": ring()}],
     }
     site.save(first, by=ana, **labels, boxes=[site.box()], done=True, done_regions=[{"box": [0, 0, 9, 9]}])

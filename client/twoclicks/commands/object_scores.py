@@ -19,6 +19,7 @@ from twoclicks_core.formats.finding import Finder, closeness
 from twoclicks_core.formats.sheets import Sheet
 from twoclicks_core.labels import naming
 from twoclicks_core.names import fold
+from twoclicks_core.teachability import classes_with_objects
 from twoclicks_worker.pipeline.objects.scoring import ObjectScoreboard, Scores
 
 
@@ -32,11 +33,13 @@ def evaluate_objects(
         images = _match_images(results, data.examples)
         wanted = _wanted(data.examples, set(images), split)
         check_predicted(predictions, images, {example.name for example in wanted})
+        parents = data.parents or _predicted_parents(results, indices)
         board = ObjectScoreboard(
             task,
             data.classes,
-            data.parents or _predicted_parents(results, indices),
+            parents,
             -math.inf if results.threshold is None else results.threshold,
+            drawn=classes_with_objects(data.examples, data.classes) if task == "parts" and parents else (),
             ignore_difficult=ignore_difficult,
         )
         unfinished = []
@@ -55,6 +58,8 @@ def evaluate_objects(
         if results.lacks_masks:
             print("There are no scores of masks, as the predictions have only boxes.\n")
         elif masks := board.mask_scores():
+            if board.mask_coverage:
+                _note(board.mask_coverage)
             _print("Masks", masks, names, board)
             if task == "parts" and results.lacks_parents:
                 print("There is no AP^r_part, as no predicted part has a parent_id.\n")

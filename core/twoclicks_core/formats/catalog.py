@@ -13,6 +13,8 @@ class Format:
     """The module with `write(writing)`."""
     rank: int = 0
     """It is recognised only if no format of a lower rank fits: a tags.csv may lie in any data set."""
+    says_flags: bool = False
+    """Whether it can say that an object is a crowd or difficult."""
 
     @property
     def writable(self) -> bool:
@@ -22,11 +24,11 @@ class Format:
 FORMATS = {
     format.name: format
     for format in (
-        Format("voc", "Pascal VOC: XML boxes and index PNGs", "voc_reading", "voc_writing"),
-        Format("coco", "COCO JSON: boxes, polygons and RLE", "coco_reading", "coco_writing"),
+        Format("voc", "Pascal VOC: XML boxes and index PNGs", "voc_reading", "voc_writing", says_flags=True),
+        Format("coco", "COCO JSON: boxes, polygons and RLE", "coco_reading", "coco_writing", says_flags=True),
         Format("yolo", "YOLO text: boxes or polygons", "yolo_reading", "yolo_writing"),
-        Format("cvat", "CVAT for images XML", "cvat", "cvat"),
-        Format("labelme", "labelme JSON", "labelme", "labelme"),
+        Format("cvat", "CVAT for images XML", "cvat", "cvat", says_flags=True),
+        Format("labelme", "labelme JSON", "labelme", "labelme", says_flags=True),
         Format("labelstudio", "Label Studio JSON", "labelstudio", "labelstudio"),
         Format("masks", "A folder of mask PNGs", "mask_folders", "mask_folders", rank=2),
         Format(

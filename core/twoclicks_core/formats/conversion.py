@@ -36,6 +36,10 @@ class Rest(Shape):
     """The pixels of a class that belong to no object. They may be many objects, or none, as a road is."""
 
 
+class Unsplit(Shape):
+    """A `Rest` that has become a mask. It is written as any other mask is."""
+
+
 class Outlined(NamedTuple):
     shapes: list[Shape]
     done: bool
@@ -64,7 +68,8 @@ def outlined(example: Example, class_ids: Sequence[int]) -> Outlined:
             twin = shapes[twins[index]]
             shapes[twins[index]] = twin._replace(rle=mask.rle, **flags_of(twin, mask))
         elif (box := example.mask_boxes.get(index) or bounds(mask.rle))[2]:
-            shapes.append(Shape(mask.class_id, box, mask.rle, **flags_of(mask)))
+            kind = Unsplit if mask.unsplit else Shape
+            shapes.append(kind(mask.class_id, box, mask.rle, **flags_of(mask)))
     return Outlined(shapes, labels.done)
 
 
@@ -83,7 +88,9 @@ def as_labels(
             Box(class_id=one.class_id, box=one.box, **flags_of(one)) for one in shapes if not one.rle
         ]
         labels.masks = [
-            TrueMask(class_id=one.class_id, rle=one.rle, **flags_of(one)) for one in shapes if one.rle
+            TrueMask(class_id=one.class_id, rle=one.rle, unsplit=isinstance(one, Rest), **flags_of(one))
+            for one in shapes
+            if one.rle
         ]
         if len(labels.masks) > MAX_MASKS:
             raise InputError(f"The image has over {MAX_MASKS:,} masks. Cut it into tiles.")
@@ -91,7 +98,9 @@ def as_labels(
         labels.masks, masked = [*labels.masks], set(twins.values())
         for index, twin in twins.items():
             mask = labels.masks[index]
-            labels.masks[index] = mask.model_copy(update=flags_of(mask, labels.boxes[twin]))
+            labels.masks[index] = mask.model_copy(
+                update={**flags_of(mask, labels.boxes[twin]), "unsplit": False}
+            )
         labels.boxes = [box for index, box in enumerate(labels.boxes) if index not in masked]
     if void and on_void:
         on_void()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from twoclicks_core.errors import InputError
-from twoclicks_core.formats.conversion import MOST_VOID, split_maps
+from twoclicks_core.formats.conversion import MOST_VOID, Rest, split_maps
 from twoclicks_core.formats.index_png import INDEX_MODES, VOID, check_mask_size, packed_colours
 from twoclicks_core.formats.reading import Reading
 from twoclicks_core.formats.sheets import Sheet
@@ -109,10 +109,10 @@ def _is_blurred(values: NDArray[np.int32], counts: NDArray[np.intp], lossy: bool
 def add_map(
     reading: Reading, sheet: Sheet, classes: NDArray[np.int16], instances: NDArray[np.int16] | None = None
 ) -> None:
-    """Both are (h, w): class ids or VOID, and objects' numbers. Without those, a class is one object."""
-    for class_id, _, rle, *_ in split_maps(classes, instances, [], list(reading.classes)):
-        if rle:
-            sheet.add_object(class_id, None, lambda rle=rle: rle)  # type: ignore[misc]
+    """Both are (h, w): class ids or VOID, and objects' numbers. Without those, a class is one mask."""
+    for shape in split_maps(classes, instances, [], list(reading.classes)):
+        if shape.rle:
+            sheet.add_object(shape.class_id, None, shape.rle.model_copy, unsplit=isinstance(shape, Rest))
     void = np.mean(classes == VOID)
     sheet.lost_void |= bool(void)
     if void <= MOST_VOID:

@@ -65,7 +65,7 @@ def read_masks(cls: Path, inst: Path | None, size: tuple[int, int], highest: int
     masks = []
     for _, mask in split_indices(read_segmentation(inst, size) if inst else classes):
         if class_id := int(np.bincount(classes[mask.window][mask.pixels]).argmax()):
-            masks.append(TrueMask(class_id=class_id, rle=mask.to_rle()))
+            masks.append(TrueMask(class_id=class_id, rle=mask.to_rle(), unsplit=not inst))
     return masks
 
 

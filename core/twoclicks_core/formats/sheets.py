@@ -87,6 +87,7 @@ class Sheet:
         *,
         crowd: bool = False,
         difficult: bool = False,
+        unsplit: bool = False,
     ) -> None:
         """One object: its mask if masks are read, else its box. Otherwise `mask` is never called.
 
@@ -95,7 +96,8 @@ class Sheet:
         if mask and "masks" in self._kinds:
             rle = mask()
             if bounds(rle)[2]:
-                self._add_mask(TrueMask(class_id=class_id, rle=rle, crowd=crowd, difficult=difficult), box)
+                true = TrueMask(class_id=class_id, rle=rle, crowd=crowd, difficult=difficult, unsplit=unsplit)
+                self._add_mask(true, box)
                 return
             if box is None:
                 raise InputError(

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from twoclicks_core.errors import InputError
 from twoclicks_core.formats import sbd, voc
 from twoclicks_core.formats.bsds_reading import read_people
-from twoclicks_core.formats.conversion import Shape, split_maps
+from twoclicks_core.formats.conversion import Rest, Shape, split_maps
 from twoclicks_core.formats.documents import load_lines, load_xml, numbers
 from twoclicks_core.formats.flags import is_set, read_flags
 from twoclicks_core.formats.image_folders import arrange
@@ -251,5 +251,7 @@ def _read_masks(
         sheet.boxes = []
         for shape in split_maps(classes, objects, boxes, class_ids):
             mask = shape.rle.model_copy if shape.rle else None
-            sheet.add_object(shape.class_id, shape.box, mask, **flags_of(shape))
+            sheet.add_object(
+                shape.class_id, shape.box, mask, unsplit=isinstance(shape, Rest), **flags_of(shape)
+            )
         sheet.complete("masks")

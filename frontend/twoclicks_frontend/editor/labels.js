@@ -7,7 +7,7 @@ import { maskOf } from "./rle.js";
 /** @typedef {"person" | "suggestion" | "prompt"} Origin */
 /** @typedef {{x: number, y: number, positive: boolean}} Click */
 /** @typedef {{box?: Rectangle, clicks?: Click[], view?: Rectangle}} Prompt */
-/** @typedef {{crowd?: boolean, difficult?: boolean}} Flags The server leaves out those that are false. */
+/** @typedef {{crowd?: boolean, difficult?: boolean, unsplit?: boolean}} Flags The server leaves out those that are false. Only a mask can be `unsplit`. */
 /** @typedef {{class_id: number, box: Rectangle, clicks?: Click[], origin?: Origin} & Flags} Box */
 /** @typedef {{class_id: number, rle: import("./rle.js").Rle, origin?: Origin} & Flags} TrueMask */
 /** @typedef {{class_id: number | null, points: [number, number][], radius: number, erase?: boolean}} Scribble */
@@ -61,7 +61,7 @@ export const isRegion = (shape) => shape !== null && !("class_id" in shape);
  */
 export const isBox = (shape) => shape !== null && !isMask(shape) && !isSuggestion(shape) && !isRegion(shape);
 
-const FLAGS = /** @type {const} */ (["crowd", "difficult"]);
+const FLAGS = /** @type {const} */ (["crowd", "difficult", "unsplit"]);
 
 /** @type {(...forms: (Flags | null | undefined)[]) => Flags} Those that any of an object's forms has. */
 export const flagsOf = (...forms) =>

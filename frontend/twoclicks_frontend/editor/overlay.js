@@ -191,6 +191,7 @@ export class Overlay {
 
   /** @param {AbortSignal} signal */
   async #watchLive(signal) {
+    let wait = DETECTING_POLL_MS;
     for (;;) {
       const live = await this.#get(`/api/images/${this.#sheet.image.id}/live`, signal);
       this.masks = live.masks;
@@ -204,7 +205,9 @@ export class Overlay {
       this.#report(live.ready ? (live.fresh ? "current" : "updating") : "unready", live.hint ?? "");
       if (live.ready && live.fresh && !live.detecting) return;
       // The server holds a request until the model has caught up, so asking again at once costs little.
-      await pause(live.fresh ? (live.detecting ? DETECTING_POLL_MS : UNREADY_POLL_MS) : 100, signal);
+      await pause(live.fresh ? (live.detecting ? wait : UNREADY_POLL_MS) : 100, signal);
+      // Each answer takes time from the detector.
+      if (live.fresh && live.detecting) wait = Math.min(2 * wait, UNREADY_POLL_MS);
     }
   }
 

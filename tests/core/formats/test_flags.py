@@ -8,7 +8,7 @@ from tests.support.datasets import write
 from tests.support.formats import SIZE, block, coco, photos, read
 from twoclicks_core.corrected_labels import Corrected
 from twoclicks_core.examples import Example
-from twoclicks_core.formats.catalog import WRITABLE
+from twoclicks_core.formats.catalog import FORMATS, WRITABLE
 from twoclicks_core.formats.conversion import as_labels, outlined
 from twoclicks_core.formats.datasets import write_dataset
 from twoclicks_core.formats.sinks import FolderSink
@@ -47,7 +47,7 @@ def test_a_format_keeps_flags_or_says_that_it_does_not(export, tmp_path, format)
     boxes = [box(place, **flags) for place, flags in enumerate(FLAGS)]
     labels = Labels(boxes=boxes, masks=[mask(n, **flags) for n, flags in enumerate(FLAGS, 3)], done=True)
     lost = [note for note in export(format, labels) if "crowds or difficult" in note]
-    if format in ("coco", "voc", "cvat", "labelme"):
+    if FORMATS[format].says_flags:
         assert not lost
         assert flags_in(as_labels(read(tmp_path / "out").examples[0], [1])) == flags_in(labels)
     else:
@@ -96,3 +96,21 @@ def test_a_corrected_pseudo_label_keeps_flags_and_a_crowd_s_box_is_not_backgroun
     assert labels.boxes == [box(1, crowd=True)]
     assert labels.masks == [mask(3, crowd=True), mask(0), mask(2, difficult=True)]
     np.testing.assert_array_equal(corrected.as_map() == 65535, block(*CORNERS[1]))
+
+
+@pytest.mark.parametrize("format", WRITABLE)
+def test_an_unsplit_mask_is_exported_as_any_other(export, tmp_path, format):
+    def written(unsplit):
+        rle = Mask.from_array(block(*CORNERS[0]) | block(*CORNERS[2])).to_rle()
+        notes = export(format, Labels(masks=[TrueMask(class_id=1, rle=rle, unsplit=unsplit)], done=True))
+        folder = (tmp_path / "out").rename(tmp_path / str(unsplit))
+        return notes, {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+
+    assert written(True) == written(False)
+
+
+def test_a_mask_stays_unsplit_until_an_import_splits_its_image():
+    plain, unsplit = Labels(masks=[mask(0)]), Labels(masks=[mask(0, unsplit=True)])
+    assert merge(unsplit, plain, says_flags=True) == unsplit
+    assert differences(unsplit, plain) == differences(plain, unsplit) == []
+    assert merge(unsplit, Labels(masks=[mask(0), mask(1)])).masks == [mask(0), mask(1)]

@@ -30,6 +30,17 @@ def test_flags_outlast_every_edit_and_a_crowd_s_box_has_no_mask(page, api, proje
     assert (mask["crowd"], mask["difficult"]) == (True, True)
     expect(editor.objects).to_have_text(["applecrowd, difficult"])
 
+    put_labels(api, project["images"][0], masks=[mask | {"unsplit": True}])
+    page.reload()
+    expect(editor.objects).to_have_text(["applecrowd, difficult, unsplit"])
+    editor.press("v")
+    editor.click((310, 200))
+    editor.press("m")
+    editor.drag((310, 200), (310, 60))
+    [painted] = editor.saved()["masks"]
+    assert painted["rle"] != mask["rle"]
+    assert painted["unsplit"]
+
 
 def test_a_part_is_listed_under_its_object(page, project):
     visit(page, project, "/classes")

@@ -2,6 +2,8 @@
 
 import base64
 import json
+import subprocess
+import sys
 import threading
 from dataclasses import replace
 from io import BytesIO
@@ -28,6 +30,7 @@ from twoclicks_worker.pipeline.model_file import encoder_name
 from twoclicks_worker.pipeline.objects.masking import Masker, MaskingInfo
 from twoclicks_worker.pipeline.objects.model import ObjectInfo, ObjectModel
 from twoclicks_worker.pipeline.objects.parts import group_parts
+from twoclicks_worker.pipeline.objects.suggesting import detect_boxes
 from twoclicks_worker.pipeline.photo import Photo
 from twoclicks_worker.pipeline.tasks import load_model
 from twoclicks_worker.projects import answers
@@ -251,6 +254,21 @@ def test_suggestions_are_the_detections_that_no_label_answers(context, add_model
     with context.database.write() as session:
         session.get_one(tables.LabelClass, DOG).merged_into_id = CAT
     assert suggested(context) == [(CAT, 10), (CAT, 70), (CAT, 80)]
+
+
+def test_the_smaller_copies_of_an_image_count_towards_the_limit_of_suggestions(add_model):
+    model = load_model(add_model("detect"), "cpu")
+    photo = Photo(Path("none"), "0000", (2200, 2200))
+    for longest, looked in (1, True), (200, False):
+        model.info = model.info.model_copy(update={"scale": Scale(zoom=1), "longest": longest})
+        assert bool(detect_boxes(None, model, photo).class_ids) == looked
+
+
+def test_jobs_of_other_tasks_are_spared_torchvision():
+    modules = ", ".join(f"twoclicks_worker.projects.{name}" for name in ("training_job", "foreign_models"))
+    subprocess.run(
+        [sys.executable, "-c", f"import sys, {modules}; sys.exit('torchvision' in sys.modules)"], check=True
+    )
 
 
 def test_a_slow_or_broken_detector_does_not_hold_up_the_editor(context, add_model, monkeypatch):

@@ -1,16 +1,19 @@
 """A model that was trained elsewhere, where its classes had other ids."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeIs
 
 from twoclicks_core.blobs import BlobStore
 from twoclicks_core.errors import InputError
 from twoclicks_core.model_files import NOT_A_MODEL, check_model_file
-from twoclicks_core.recipes import choose_recipe
+from twoclicks_core.recipes import OBJECT_TASKS, choose_recipe
 from twoclicks_worker.pipeline.model import ModelInfo
 from twoclicks_worker.pipeline.model_file import encode_model, open_model
-from twoclicks_worker.pipeline.objects.model import ObjectInfo
 from twoclicks_worker.pipeline.tasks import load_model
+
+if TYPE_CHECKING:
+    from twoclicks_worker.pipeline.boundaries.model import BoundaryInfo
+    from twoclicks_worker.pipeline.objects.model import ObjectInfo
 
 
 class ForeignModel:
@@ -29,12 +32,12 @@ class ForeignModel:
         choices = info.model_dump(include={"task", "method", "preset", "dense_crf", "detector"})
         self._recipe = choose_recipe(**choices)
         self.classes = info.classes
-        self.parents = info.parents if isinstance(info, ObjectInfo) else {}
+        self.parents = info.parents if _of_objects(info) else {}
 
     def store(self, blobs: BlobStore, key: str, classes: dict[int, str]) -> dict[str, Any]:
         """Writes its file with `classes` in the places of its own, and gives the columns of its row."""
         info, recipe = self.info.model_copy(deep=True), self._recipe
-        if isinstance(info, ObjectInfo):
+        if _of_objects(info):
             ids = dict(zip(info.classes, classes, strict=True))
             info.classes, info.parents = (
                 classes,
@@ -52,3 +55,8 @@ class ForeignModel:
             "blob_key": key,
             "classes": [{"id": class_id, "name": name} for class_id, name in classes.items()],
         }
+
+
+def _of_objects(info: ModelInfo | BoundaryInfo | ObjectInfo) -> TypeIs[ObjectInfo]:
+    """Unlike `isinstance`, this needs no import of the class."""
+    return info.task in OBJECT_TASKS

@@ -13,6 +13,7 @@ from typing import Any
 from twoclicks_core.errors import InputError
 from twoclicks_core.examples import Example
 from twoclicks_core.formats import tag_folders
+from twoclicks_core.formats.catalog import FORMATS
 from twoclicks_core.formats.conversion import as_labels
 from twoclicks_core.formats.datasets import read_dataset, recognise
 from twoclicks_core.formats.tags_csv import is_tag_table
@@ -101,6 +102,7 @@ class Survey:
 
     def _distinct(self, examples: Iterable[Example], store: Callable[[Example], Stored]) -> Iterator[Entry]:
         names: dict[str, str] = {}
+        says_flags = FORMATS[self.format].says_flags
         for example in examples:
             try:
                 digest = self._known.digest_of(example)
@@ -113,7 +115,7 @@ class Survey:
                 continue
             names[image.digest] = example.name
             split = example.split and as_name(example.split).lower()
-            yield Entry(**asdict(image), split=split, labels=self._labels(example))
+            yield Entry(**asdict(image), split=split, labels=self._labels(example), says_flags=says_flags)
 
     def _labels(self, example: Example) -> Labels:
         if not example.is_labelled:
@@ -143,13 +145,15 @@ class Survey:
             return True
         labels = current.get(row.id) or Labels()
         moves = entry.split not in (None, row.split)
-        lost = differences(labels, entry.labels)
+        lost = differences(labels, entry.labels, says_flags=entry.says_flags)
         if clashes := lost + [f"the split {row.split}"] * bool(moves and row.split):
             self._counts["conflicts"] += 1
             if not self._replace:
                 self._counts["kept"] += 1
                 self._skip(entry.name, f"The project keeps its own, which differ: {', '.join(clashes)}.")
-        relabels = (self._replace or not lost) and merge(labels, entry.labels) != labels
+        relabels = (self._replace or not lost) and merge(
+            labels, entry.labels, says_flags=entry.says_flags
+        ) != labels
         self._counts["labelled"] += relabels
         return relabels or (moves and (self._replace or not row.split))
 

@@ -41,6 +41,8 @@ class Entry(BaseModel):
     height: int
     split: str | None
     labels: Labels
+    says_flags: bool = False
+    """That of the data set's format."""
 
 
 def stored_rows(session: Session, project_id: int, entries: Sequence[Entry], *, lock: bool = False) -> Rows:
@@ -89,14 +91,16 @@ class Batch:
             row = self._rows.get(entry.digest)
             place = {"split": entry.split, "held_out": entry.split in HELD_BACK_SPLITS}
             if row is None:
-                self._new.append(entry.model_dump(exclude={"labels"}) | place | {"project_id": project_id})
+                self._new.append(
+                    entry.model_dump(exclude={"labels", "says_flags"}) | place | {"project_id": project_id}
+                )
             elif entry.split not in (None, row.split) and (replace or not row.split):
                 self._moves.append(place | {"image": row.id})
             old = current.get(row.id, Labels()) if row else Labels()
             new = map_classes(map_classes(entry.labels, new_ids), self._merged)
-            if not replace and differences(old, new):
+            if not replace and differences(old, new, says_flags=entry.says_flags):
                 self._kept.append(entry.name)
-            elif (labels := merge(old, new)) != old:
+            elif (labels := merge(old, new, says_flags=entry.says_flags)) != old:
                 self._saves.append(self._save(entry.digest, row, labels))
 
     def write(self, session: Session) -> bool:

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 from twoclicks_core.examples import Example
 from twoclicks_core.labels import CLASS_KINDS
+from twoclicks_core.teachability import classes_with_objects
 from twoclicks_worker.pipeline.encoders import Encoders
 from twoclicks_worker.pipeline.labelling import photo_of
 from twoclicks_worker.pipeline.model import Model
-from twoclicks_worker.pipeline.objects.model import ObjectModel
-from twoclicks_worker.pipeline.objects.score_records import score_records
-from twoclicks_worker.pipeline.objects.scoring import ObjectScoreboard
 from twoclicks_worker.pipeline.scoring import Scoreboard
+from twoclicks_worker.pipeline.tasks import finds_objects
 from twoclicks_worker.projects.job_progress import SCORING
 from twoclicks_worker.vision.progress import Progress
 
 if TYPE_CHECKING:
     from twoclicks_worker.pipeline.boundaries.model import BoundaryModel
+    from twoclicks_worker.pipeline.objects.model import ObjectModel
 
 SCORED_SIDE = 1024
 """Boundaries are scored at no longer a side. The tolerance is a share of the diagonal, so little changes."""
@@ -31,7 +31,7 @@ def score_model(
     """`held` is by image id."""
     if isinstance(model, Model):
         return _score_masks(encoders, model, held, progress)
-    if isinstance(model, ObjectModel):
+    if finds_objects(model):
         return _score_objects(encoders, model, held, progress)
     from twoclicks_worker.pipeline.boundaries.scoring import BoundaryScoreboard
 
@@ -67,8 +67,12 @@ def _score_masks(
 def _score_objects(
     encoders: Encoders, model: ObjectModel, held: Mapping[int, Example], progress: Progress
 ) -> list[dict[str, Any]]:
+    from twoclicks_worker.pipeline.objects.score_records import score_records
+    from twoclicks_worker.pipeline.objects.scoring import ObjectScoreboard
+
     info = model.info
-    scoreboard = ObjectScoreboard(info.task, info.classes, info.parents, info.threshold)
+    drawn = {*model.taught, *classes_with_objects(held.values(), info.classes)} if info.parents else ()
+    scoreboard = ObjectScoreboard(info.task, info.classes, info.parents, info.threshold, drawn=drawn)
     for image_id, example in progress.track(SCORING, held.items(), len(held)):
         if not example.is_open:
             scoreboard.add(image_id, example, model.predict(encoders, photo_of(example)))

@@ -31,7 +31,7 @@ def example(tmp_path_factory):
 def lessons_of(example, most=1):
     chosen = choose_examples([example], KINDS, 10, np.random.default_rng(0))
     encoders, level = colour_encoders(example.path.parent), Level(Scale(zoom=1), 0, np.inf)
-    sketches = [Sketch.of(list(CLASSES), one) for one in chosen]
+    sketches = [Sketch.of(list(CLASSES), {}, one) for one in chosen]
     return [one for s in sketches for one in read_lessons(encoders, "dinov2", list(CLASSES), most, s, level)]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from twoclicks_core.errors import InputError
 from twoclicks_core.examples import Example
 from twoclicks_core.labels import Box, Click, Labels, TrueMask
 from twoclicks_core.masks import Mask, split_indices
@@ -211,3 +212,12 @@ def test_lessons_keep_to_their_budgets_and_keep_a_rare_class(unseen, monkeypatch
     kept = gather([lessons, *[[lessons[0]] * 20] * 5], np.random.default_rng(0))
     assert sum(lesson.bytes for lesson in kept) <= mask_lessons.BYTES
     assert {lesson.index for lesson in kept} == {0, 1}
+
+
+def test_boxes_that_give_no_mask_are_refused_in_words(tmp_path, monkeypatch):
+    example = replace(
+        touching_cells(tmp_path, 0)[0], labels=Labels(boxes=[Box(class_id=7, box=(5, 5, 9, 9))])
+    )
+    monkeypatch.setattr(mask_lessons, "box_masks", lambda *_: [Mask.from_array(np.zeros((9, 9), bool))])
+    with pytest.raises(InputError, match="No box gave a mask"):
+        train_masker(None, [example], CLASSES, RECIPE, SCALE, "dinov2", Progress(), 0)

@@ -11,8 +11,8 @@ def found(index, box, score):
     return Found(index, box, score, filled_box(box, (1000, 300)))
 
 
-def grouped(objects, parents):
-    result = group_parts(sorted(objects, key=lambda one: -one.score), CLASS_IDS, parents, 0.5)
+def grouped(objects, parents, drawn=()):
+    result = group_parts(sorted(objects, key=lambda one: -one.score), CLASS_IDS, parents, 0.5, drawn)
     assert [one.score for one in result] == sorted((one.score for one in result), reverse=True)
     return result
 
@@ -42,7 +42,12 @@ def test_a_part_prefers_an_object_that_counts():
     assert [one.parent for one in grouped(objects, PARENTS)] == [None, 0, None, 0]
 
 
-def test_parts_make_an_object_that_was_missed():
+def test_parts_invent_no_object_of_a_class_that_is_drawn():
+    objects = [found(WHEEL, (10, 40, 30, 60), 0.9), found(CAR, (0, 0, 100, 60), 0.4)]
+    assert [(one.score, one.parent) for one in grouped(objects, PARENTS, {10})] == [(0.9, None), (0.4, None)]
+
+
+def test_parts_make_an_object_of_a_class_that_is_never_drawn():
     result = grouped(parts_of_a_car(0), PARENTS)
     (car,) = (one for one in result if one.index == CAR)
     assert all(result[one.parent] is car for one in result if one is not car)

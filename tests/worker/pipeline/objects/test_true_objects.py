@@ -1,13 +1,20 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from tests.support.datasets import write
+from tests.support.formats import read
 from tests.support.objects import SIZE, found, labelled, strip, true_mask
+from twoclicks_core.formats.conversion import as_labels
 from twoclicks_core.labels import Box
+from twoclicks_core.recipes import choose_recipe
+from twoclicks_core.teachability import classes_with_objects, find_problems, summarise
+from twoclicks_worker.pipeline.objects.lessons import Sketch
 from twoclicks_worker.pipeline.objects.model import ObjectInfo, ObjectModel
 from twoclicks_worker.pipeline.objects.score_records import score_records
 from twoclicks_worker.pipeline.objects.scoring import ObjectScoreboard
-from twoclicks_worker.pipeline.objects.truth import read_truth, true_objects
+from twoclicks_worker.pipeline.objects.truth import read_truth
 from twoclicks_worker.projects.model_scores import score_model
 from twoclicks_worker.vision.progress import Progress
 
@@ -42,7 +49,7 @@ def test_a_box_with_its_mask_is_one_object_and_flags_are_kept():
         true_mask(99, strip(0, 5)),
     ]
     example = labelled(boxes=boxes, masks=masks)
-    objects = true_objects(example, [*CLASSES], {})
+    objects = read_truth(example, [*CLASSES], {}).objects
     assert [(one.index, bool(one.mask), one.ignored, one.crowd) for one in objects] == [
         (2, True, False, False),
         (1, False, False, False),
@@ -62,14 +69,14 @@ def test_maps_give_instances_or_else_connected_regions(paint):
         (strip(60, 70), True),
     ]
     assert truth.void.sum() == 50
-    regions = true_objects(labelled(mask_map=classes, done=False), [*CLASSES], {})
+    regions = read_truth(labelled(mask_map=classes, done=False), [*CLASSES], {}).objects
     assert [(one.box, one.ignored) for one in regions] == [(strip(0, 40), False), (strip(60, 70), False)]
 
 
 def test_a_part_goes_to_the_smallest_object_that_holds_it():
     drawn = [(CAR, 0, 100), (CAR, 50, 90), (WHEEL, 10, 20), (WHEEL, 60, 70), (DOOR, 96, 116)]
     example = labelled(boxes=[Box(class_id=key, box=strip(*ends)) for key, *ends in drawn])
-    objects = true_objects(example, [*CLASSES], PARENTS, parts=True)
+    objects = read_truth(example, [*CLASSES], PARENTS, parts=True).objects
     assert [one.parent for one in objects] == [None, None, 0, 1, None]
 
 
@@ -80,10 +87,10 @@ def test_objects_with_no_label_are_the_unions_of_parts_that_lie_near(parents, in
         true_mask(WHEEL, strip(150, 160)),
         true_mask(WHEEL, strip(35, 45)),
     ]
-    objects = true_objects(labelled(masks=masks), [*CLASSES], parents, parts=True)
+    objects = read_truth(labelled(masks=masks), [*CLASSES], parents, parts=True).objects
     assert [one.parent for one in objects] == [3, 4, 3, None, None]
     assert (objects[3].index, objects[3].box, objects[3].mask.pixels.sum()) == (index, strip(0, 45), 400)
-    assert len(true_objects(labelled(masks=masks), [*CLASSES], parents)) == 3
+    assert len(read_truth(labelled(masks=masks), [*CLASSES], parents).objects) == 3
 
 
 def test_the_scores_of_a_mask_with_an_iou_of_062():
@@ -149,3 +156,51 @@ def test_a_report_on_boxes_claims_nothing_of_masks(monkeypatch):
     assert [one["score"] for one in record["classes"]] == [None, 0.5, None]
     assert record["worst"] == [{"image_id": 5, "score": 0}, {"image_id": 4, "score": 1}]
     assert score_model(None, model, {}, Progress()) == []
+
+
+@pytest.mark.parametrize("value", [1, 255])
+@pytest.mark.parametrize("imported", [False, True])
+def test_a_map_gives_regions_and_a_warning_however_it_is_taken_in(tmp_path, paint, value, imported):
+    write(tmp_path / "images/a.png", np.zeros((*SIZE[::-1], 3), np.uint8))
+    paint("masks/a.png", (0, 10, value), (50, 60, value))
+    data = read(tmp_path)
+    [example] = data.examples
+    if imported:
+        example = replace(example, labels=as_labels(example, [1]), mask_map=None)
+    assert [one.box for one in read_truth(example, [1], {}).objects] == [strip(0, 10), strip(50, 60)]
+    summary = replace(example, labels=summarise(example.labels))
+    [problem] = find_problems([summary], data.classes, choose_recipe("instance"))
+    assert "learnt as one" in problem.text
+
+
+def test_what_a_map_has_beside_its_objects_is_a_crowd_once_imported(paint):
+    classes = paint("classes.png", (0, 10, 1), (50, 60, 2))
+    labels = as_labels(labelled(boxes=[Box(class_id=CAR, box=strip(0, 10))], mask_map=classes), [*CLASSES])
+    example = labelled(masks=labels.masks)
+    assert [one.crowd for one in read_truth(example, [*CLASSES], {}).objects] == [False, True]
+    assert classes_with_objects([example], CLASSES) == {CAR}
+
+
+def test_a_spare_part_makes_no_object_of_a_class_that_is_drawn():
+    board = ObjectScoreboard("parts", CLASSES, PARENTS, 0.5, drawn={CAR, WHEEL})
+    board.add(1, labelled(masks=[true_mask(WHEEL, strip(0, 10))]), [])
+    assert [*board.box_scores().columns[0].by_index] == [2]
+
+
+def test_a_crowd_is_no_background_for_its_parts():
+    example = labelled(boxes=[Box(class_id=CAR, box=strip(0, 50), crowd=True)])
+    known = Sketch.of([*CLASSES], {WHEEL: CAR}, example).known([*CLASSES], (20, 10))
+    assert known[0, 0].tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize(("boxed", "first"), [(1, "Mask AP50"), (2, "Box AP50")])
+def test_a_model_is_not_known_by_the_masks_of_a_few_images(boxed, first):
+    board = ObjectScoreboard("instance", CLASSES, {}, 0.5)
+    examples = [labelled(masks=[true_mask(CAR, strip(0, 10))]), labelled()]
+    for number, example in enumerate(
+        examples + [labelled(boxes=[Box(class_id=CAR, box=strip(0, 9))])] * boxed
+    ):
+        board.add(number, example, [])
+    records = {record["metric"]: record["measured_against"] for record in score_records(board)}
+    assert next(iter(records)) == first
+    assert f"true masks: 1 of {boxed + 1}." in records["Mask AP50"]

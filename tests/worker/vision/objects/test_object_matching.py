@@ -87,7 +87,7 @@ def test_the_threshold_lies_in_the_gap_with_the_best_f1():
     assert best_threshold([hits, false], [THREE, []]) == pytest.approx(0.6)
     tied = [replace(one, score=0.8) for one in false * 3]
     assert best_threshold([hits[:2], tied], [THREE, []]) == pytest.approx(0.85)
-    assert best_threshold([false], [THREE]) == best_threshold([], []) == 0.5
+    assert best_threshold([false], [THREE]) is best_threshold([], []) is None
 
 
 def test_each_kind_of_error_gives_back_its_own_ap():

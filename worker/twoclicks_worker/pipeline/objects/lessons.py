@@ -52,9 +52,9 @@ class Sketch:
     """(VOID_SIDE, VOID_SIDE): how much of each place, up to 255, has no known class."""
 
     @classmethod
-    def of(cls, class_ids: Sequence[int], example: Example, parents: Mapping[int, int] | None = None) -> Self:
+    def of(cls, class_ids: Sequence[int], parents: Mapping[int, int], example: Example) -> Self:
         with naming(example.name):
-            truth = read_truth(example, class_ids, parents or {})
+            truth = read_truth(example, class_ids, parents)
         objects = [replace(one, mask=None) for one in truth.objects if _has_area(one.box)]
         if truth.void is None:
             return cls(example, objects, truth.complete, None)

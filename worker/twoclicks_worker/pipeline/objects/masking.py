@@ -10,6 +10,7 @@ import torch
 from pydantic import BaseModel, Field
 from torch import Tensor
 
+from twoclicks_core.errors import InputError
 from twoclicks_core.examples import Example
 from twoclicks_core.recipes import Recipe
 from twoclicks_worker.pipeline.encoders import Encoders
@@ -141,6 +142,10 @@ def train_masker(
     random, info = np.random.default_rng(seed), info or MaskingInfo.for_recipe(recipe)
     read = partial(read_mask_lessons, encoders, recipe.method, list(classes), scale, network, len(examples))
     lessons = gather(progress.map(OUTLINING, read, examples), random)
+    if not lessons:
+        raise InputError(
+            "No box gave a mask to learn from. Draw masks on a few objects, or choose the task detect."
+        )
     encoders.networks.unload()
     torch.manual_seed(seed)
     masker = Masker.untrained(info, len(classes), TOKEN_WIDTHS[network], encoders.networks.device)

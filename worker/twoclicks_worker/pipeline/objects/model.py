@@ -1,6 +1,7 @@
 """A trained model of separate objects: its file, and its predictions."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal, Self
 
 import torch
@@ -90,6 +91,11 @@ class ObjectModel:
         """Those that a prediction needs, the encoder first."""
         return encoder_network(self.info.encoder), *(self.masker.networks if self.masker else ())
 
+    @property
+    def taught(self) -> list[int]:
+        """The ids of the classes of which it was shown an object."""
+        return list(compress(self.info.classes, self.detector.taught.tolist()))
+
     def predict(
         self, encoders: Encoders, photo: Photo, *, least: float = LEAST_SCORE, keep: bool = True
     ) -> list[Found]:
@@ -100,9 +106,8 @@ class ObjectModel:
         boxes = self._detect(encoders, photo, sight, self.masker.least_for(least), keep)
         found = self.masker.outline(encoders, photo, sight, boxes, least=least, keep=keep)
         if self.info.task == "parts":
-            return group_parts(
-                found, list(self.info.classes), self.info.parents, max(least, self.info.threshold)
-            )
+            threshold = max(least, self.info.threshold)
+            return group_parts(found, list(self.info.classes), self.info.parents, threshold, self.taught)
         return found
 
     def _detect(

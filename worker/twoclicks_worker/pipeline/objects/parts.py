@@ -1,12 +1,12 @@
 """Gives each predicted part its object."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
 import numpy as np
 
-from twoclicks_worker.pipeline.objects.truth import part_owners
+from twoclicks_worker.pipeline.objects.truth import part_owners, undrawn
 from twoclicks_worker.vision.objects.overlaps import common_windows
 from twoclicks_worker.vision.objects.records import Found, TrueObject
 from twoclicks_worker.vision.objects.wholes import add_unions, link_parts
@@ -16,9 +16,13 @@ LEAST_HELD = 0.25
 
 
 def group_parts(
-    found: Sequence[Found], class_ids: Sequence[int], parents: Mapping[int, int], threshold: float
+    found: Sequence[Found],
+    class_ids: Sequence[int],
+    parents: Mapping[int, int],
+    threshold: float,
+    drawn: Collection[int] = (),
 ) -> list[Found]:
-    """Best first, with unions for objects that were not found themselves.
+    """Best first, with unions for the objects of classes whose ids are not `drawn` in the model's labels.
 
     What reaches the `threshold` does not depend on what does not, so a part that counts has an object that
     counts, or none.
@@ -35,7 +39,7 @@ def group_parts(
                 grouped[place] = replace(part, parent=whole) if part else grouped[place]
 
     link(sure)
-    joined = add_unions(_plain(grouped, sure), owners)
+    joined = add_unions(_plain(grouped, sure), undrawn(owners, class_ids, drawn))
     scores: list[list[float]] = [[] for _ in joined[len(sure) :]]
     for place, one in zip(sure, joined, strict=False):
         if one.parent is not None:

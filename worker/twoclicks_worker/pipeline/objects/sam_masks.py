@@ -12,7 +12,7 @@ from twoclicks_worker.vision.geometry import Window, sam_view
 from twoclicks_worker.vision.objects.overlaps import shared_pixels
 from twoclicks_worker.vision.objects.records import Found
 
-LEAST_SCORE = 0.2
+WORTHY_SCORE = 0.2
 LEAST_SIDE = 32
 """In pixels. The mask head sees every pixel of a smaller object, and SAM does no better."""
 MOST_OBJECTS, MOST_VIEWS = 100, 4
@@ -28,7 +28,7 @@ def redraw_with_sam(encoders: Encoders, photo: Photo, found: Sequence[Found], *,
     for number, one in enumerate(found[:MOST_OBJECTS]):
         prompt = Prompt(box=one.box)
         view, (x0, y0, x1, y1) = sam_view(prompt, photo.size), one.box
-        worthy = one.score >= LEAST_SCORE and max(x1 - x0, y1 - y0) >= LEAST_SIDE
+        worthy = one.score >= WORTHY_SCORE and max(x1 - x0, y1 - y0) >= LEAST_SIDE
         if worthy and len(views | {view}) <= MOST_VIEWS:
             prompts[number] = prompt
             views.add(view)

@@ -24,11 +24,14 @@ def score_records(board: ObjectScoreboard) -> list[dict[str, Any]]:
         if board.accepted_masks
         else ""
     )
-    sheets = (
-        ("Mask AP50", f"True masks on held-out images.{accepted}", masks),
-        ("Objects with parts AP50", f"True masks of parts on held-out images.{accepted}", parts),
+    coverage = board.mask_coverage and f" {board.mask_coverage}"
+    sheets = [
+        ("Mask AP50", f"True masks on held-out images.{coverage}{accepted}", masks),
+        ("Objects with parts AP50", f"True masks of parts on held-out images.{coverage}{accepted}", parts),
         ("Box AP50", f"Boxes on held-out images.{unmeasured}", boxes),
-    )
+    ]
+    if board.masked_images < board.boxed_images:
+        sheets.insert(0, sheets.pop())
     return [
         {"metric": metric, "measured_against": against} | _record(board, scores)
         for metric, against, scores in sheets

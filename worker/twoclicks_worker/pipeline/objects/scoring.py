@@ -1,6 +1,6 @@
 """Scores of separate objects, each against what people drew and never against pseudo-masks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
@@ -56,14 +56,18 @@ class ObjectScoreboard:
         parents: Mapping[int, int],
         threshold: float,
         *,
+        drawn: Collection[int] = (),
         ignore_difficult: bool = False,
     ) -> None:
+        """`drawn` has the ids of the classes that have objects of their own, and so are never unions."""
         self.task, self.class_ids, self.threshold = task, list(classes), threshold
         self.owners = part_owners(self.class_ids, parents, parts=task == "parts")
         self.kinship = kinship_of(list(classes.values()), self.owners)
-        self._parents, self._ignore_difficult = parents, ignore_difficult
+        self._parents, self._drawn, self._ignore_difficult = parents, drawn, ignore_difficult
         self.accepted_masks = 0
         """How many of the true masks a model made, and a person accepted."""
+        self.masked_images = self.boxed_images = 0
+        """Of the images with objects, how many have true masks, and how many only boxes."""
         self._boxes: dict[int, Comparison] = {}
         self._masks: dict[int, Comparison] = {}
         self._parts: dict[int, Comparison] = {}
@@ -73,25 +77,25 @@ class ObjectScoreboard:
         """Whether it could be scored: an image that is not done may hold objects that nobody drew."""
         parts = self.task == "parts"
         truth = read_truth(
-            example, self.class_ids, self._parents, parts=parts, ignore_difficult=self._ignore_difficult
+            example,
+            self.class_ids,
+            self._parents,
+            parts=parts,
+            drawn=self._drawn,
+            ignore_difficult=self._ignore_difficult,
         )
         if not truth.complete:
             return False
-        # A crowd of cars is full of wheels.
-        objects = truth.objects + [
-            replace(one, index=part)
-            for one in truth.objects
-            if one.crowd
-            for part, whole in self.owners.items()
-            if whole == one.index
-        ]
+        objects = truth.objects
         boxed = _of(truth.complete, found), _of(truth.complete, objects)
         self._boxes[image_id] = compare_boxes(*boxed)
         self._coco_boxes.add(*boxed, self._boxes[image_id])
 
-        only_boxes = objects and not any(one.mask for one in objects)
+        only_boxes = bool(objects) and not any(one.mask for one in objects)
+        self.boxed_images += only_boxes
         if self.task == "detect" or only_boxes:
             return True
+        self.masked_images += bool(objects)
         self.accepted_masks += sum(mask.origin != "person" for mask in example.labels.masks)
         found = [_outside(truth.void, one, example.size) for one in found]
         objects = [one if one.mask else _unknown_outline(one, example.size) for one in objects]
@@ -103,6 +107,14 @@ class ObjectScoreboard:
             wholes = (truth.complete | {0}) & set(self.owners.values()) - unsure
             self._parts[image_id] = compare_parts(found, objects, wholes, self.threshold)
         return True
+
+    @property
+    def mask_coverage(self) -> str:
+        """A sentence, if the scores of masks leave out images for having only boxes."""
+        if not self.boxed_images:
+            return ""
+        total = self.masked_images + self.boxed_images
+        return f"Images with objects that have true masks: {self.masked_images:,} of {total:,}."
 
     def box_scores(self) -> Scores | None:
         """None if no image has a true object, and so for the others."""

@@ -20,8 +20,8 @@ from twoclicks_worker.vision.objects.records import LEAST_SCORE
 if TYPE_CHECKING:
     from twoclicks_worker.pipeline.objects.model import ObjectModel
 
-MOST_TILES = 36
-"""Of an image. One with more would keep the detector from everyone else's for minutes."""
+MOST_TILES = {"dinov2": 36, "dinov2-base": 12}
+"""Of an image at all its levels, by encoder. More would keep the detector from others for minutes."""
 MOST_SUGGESTIONS = 1000
 SAME_OBJECT = 0.5
 
@@ -35,13 +35,16 @@ class Detected:
 
 
 def detect_boxes(encoders: Encoders, model: ObjectModel, photo: Photo) -> Detected:
+    from twoclicks_worker.vision.objects.scale import levels
+
     info, class_ids = model.info, list(model.info.classes)
-    if len(tiles(info.scale.working_size(photo.size))) > MOST_TILES:
+    sizes = (level.scale.working_size(photo.size) for level in levels(info.scale, photo.size, info.longest))
+    if sum(len(tiles(size)) for size in sizes) > MOST_TILES[model.networks[0]]:
         return Detected()
     # An accepted box gets its mask from SAM, so the model's own would be wasted.
     found = replace(model, masker=None).predict(encoders, photo, least=max(info.threshold, LEAST_SCORE))
     boxes = [Suggestion(class_ids[one.index - 1], one.box, round(one.score, 3), True) for one in found]
-    return Detected(list(compress(class_ids, model.detector.taught.tolist())), boxes)
+    return Detected(model.taught, boxes)
 
 
 def unanswered(suggestions: Sequence[Suggestion], labels: Labels) -> list[Suggestion]:

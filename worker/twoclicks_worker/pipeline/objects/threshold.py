@@ -40,9 +40,8 @@ def choose_held_out(images: Sequence[Sequence[Lesson]], random: np.random.Genera
 def choose_threshold(detector: Detector, held: Sequence[Lesson]) -> float:
     compared = [_compare(detector, lesson) for lesson in held]
     objects = sum(not one.ignored for _, truth in compared for one in truth)
-    if not objects:
+    if not objects or (best := best_threshold(*zip(*compared, strict=True))) is None:
         return USUAL_THRESHOLD
-    best = best_threshold(*zip(*compared, strict=True))
     mixed = (objects * best + TRUSTED_OBJECTS * USUAL_THRESHOLD) / (objects + TRUSTED_OBJECTS)
     return round(min(mixed, HIGHEST_THRESHOLD), 2)
 

@@ -56,12 +56,13 @@ def train_objects(
     check_teachable(examples, classes, recipe, progress)
     random, class_ids, network = np.random.default_rng(seed), list(classes), PRESETS[recipe.preset].network
     chosen = choose_examples(examples, recipe.method.kinds, TILE_BUDGET, random)
-    sketches = list(progress.map(READING, partial(Sketch.of, class_ids), chosen))
+    sketch_of = partial(Sketch.of, class_ids, recipe.parents)
+    sketches = list(progress.map(READING, sketch_of, chosen))
     scale, longest = _measure(sketches)
     depth = max(len([*levels(scale, example.size, longest)]) for example in chosen)
     if depth * len(chosen) > TILE_BUDGET:
         chosen = choose_examples(chosen, recipe.method.kinds, TILE_BUDGET // depth, random)
-        sketches = list(progress.map(READING, partial(Sketch.of, class_ids), chosen))
+        sketches = list(progress.map(READING, sketch_of, chosen))
     width, height = scale.working_size(chosen[0].size)
     progress.log(f"Training on {len(chosen)} images, with the first at {width} x {height} pixels.")
     masker, mask_losses = (

@@ -40,7 +40,7 @@ def without_specks(logits: NDArray[np.float32]) -> NDArray[np.float32]:
     count, pieces = cv2.connectedComponents((logits > 0).view(np.uint8))
     if count <= 2:
         return logits
-    areas = np.bincount(pieces.ravel())[1:]
+    areas = np.bincount(np.asarray(pieces, np.int32).ravel())[1:]
     return np.where(np.r_[False, areas < LEAST_PIECE * areas.max()][pieces], -1 - logits, logits)
 
 

@@ -16,7 +16,6 @@ from twoclicks_worker.vision.objects.records import LEAST_SCORE, Found, TrueObje
 HIT, FALSE, IGNORED = 1, 0, -1
 BOX_IOU = math.nextafter(0.5, 0)
 """A mask must pass its IoU, as the talk has it, but VOC lets a box just reach it."""
-UNTESTED_THRESHOLD = 0.5
 _NO_PIXELS = Mask(np.zeros((0, 0), bool), 0, 0, (1, 1))
 
 
@@ -159,11 +158,11 @@ def corloc(images: Iterable[Comparison]) -> dict[int, float]:
 
 def best_threshold(
     found_by_image: Iterable[Sequence[Found]], truth_by_image: Iterable[Sequence[TrueObject]]
-) -> float:
-    """The score from which to keep objects, for the best F1 of their boxes at IoU 0.5."""
+) -> float | None:
+    """The score from which to keep objects, for the best F1 of their boxes at IoU 0.5. None with no hit."""
     images = [compare_boxes(*image) for image in zip(found_by_image, truth_by_image, strict=True)]
     if not images or not (ranking := Ranking.at(images, BOX_IOU)).hits.any():
-        return UNTESTED_THRESHOLD
+        return None
     scores = ranking.scores
     f1 = ranking.hits.cumsum() / (np.arange(1, len(scores) + 1) + ranking.wanted.total())
     # No threshold can part equal scores.
