@@ -54,7 +54,8 @@ def speed() -> None:
         peer = (before + peers.mask_rcnn_forward_seconds()) / 2
     each = (whole - one) / (TIMED_IMAGES - 1)
     print(
-        f"{1000 * each:.0f} ms an image, Mask R-CNN {1000 * peer:.0f} ms, {peer / each:.1f}x; start {one:.1f} s"
+        f"{1000 * each:.0f} ms an image, Mask R-CNN {1000 * peer:.0f} ms, {peer / each:.1f}x; "
+        f"the start takes {one:.1f} s"
     )
 
 
