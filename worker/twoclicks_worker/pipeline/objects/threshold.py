@@ -2,17 +2,22 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from twoclicks_worker.vision.objects.boxes import centres
+from twoclicks_core.labels import naming
+from twoclicks_worker.pipeline.encoders import Encoders
+from twoclicks_worker.pipeline.labelling import photo_of
+from twoclicks_worker.pipeline.objects.lessons import Sketch
+from twoclicks_worker.pipeline.objects.model import ObjectModel
+from twoclicks_worker.vision.geometry import PATCH, scale_box, tiles
 from twoclicks_worker.vision.objects.crops import Lesson
-from twoclicks_worker.vision.objects.decoding import find_boxes
-from twoclicks_worker.vision.objects.network import Detector
 from twoclicks_worker.vision.objects.records import Found, TrueObject
 from twoclicks_worker.vision.objects.scoring import best_threshold
 
 USUAL_THRESHOLD = 0.45
+LOWEST_THRESHOLD = 0.1
 HIGHEST_THRESHOLD = 0.6
 """Where a common class is easy, a higher one would gain little, and lose the rare classes."""
 TRUSTED_OBJECTS = 20
@@ -37,8 +42,16 @@ def choose_held_out(images: Sequence[Sequence[Lesson]], random: np.random.Genera
     return held
 
 
-def choose_threshold(detector: Detector, held: Sequence[Lesson]) -> float:
-    compared = [_compare(detector, lesson) for lesson in held]
+def choose_threshold(encoders: Encoders, model: ObjectModel, held: Sequence[Sketch]) -> float:
+    """On the scores that users get, as the masks rescale the detector's."""
+    # Neither SAM's outlines nor the grouping of parts changes a score.
+    masker = model.masker and replace(model.masker, info=model.masker.info.model_copy(update={"sam": False}))
+    info = model.info.model_copy(update={"task": "instance" if masker else "detect"})
+    plain, compared, room = ObjectModel(info, model.detector, masker), [], MOST_HELD
+    for sketch in held:
+        if room > 0:
+            compared.append(_compare(encoders, plain, sketch))
+            room -= len(tiles(info.scale.working_size(sketch.example.size)))
     objects = sum(not one.ignored for _, truth in compared for one in truth)
     if not objects or (best := best_threshold(*zip(*compared, strict=True))) is None:
         return USUAL_THRESHOLD
@@ -46,18 +59,18 @@ def choose_threshold(detector: Detector, held: Sequence[Lesson]) -> float:
     return round(min(mixed, HIGHEST_THRESHOLD), 2)
 
 
-def _compare(detector: Detector, lesson: Lesson) -> tuple[list[Found], list[TrueObject]]:
-    """In cells, and only where the labels are complete."""
-    last = np.array(lesson.known.shape[1::-1]) - 1
+def _compare(encoders: Encoders, model: ObjectModel, sketch: Sketch) -> tuple[list[Found], list[TrueObject]]:
+    """Boxes, and only where the labels are complete."""
+    size = sketch.example.size
+    columns, rows = (side // PATCH for side in model.info.scale.working_size(size))
+    known = sketch.known(list(model.info.classes), (columns, rows))
 
-    def known(points: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        columns, rows = points.astype(int).clip(0, last).T
-        return np.asarray(lesson.known[rows, columns, classes])
+    def counts(one: Found | TrueObject) -> bool:
+        x0, y0, x1, y1 = scale_box(one.box, size, (columns, rows))
+        row, column = min(int(y0 + y1) // 2, rows - 1), min(int(x0 + x1) // 2, columns - 1)
+        return bool(known[row, column, one.index - 1])
 
-    found = find_boxes(detector, lesson.tokens.numpy(), lesson.detail)
-    counted = known(centres(found.boxes).numpy(), found.classes.numpy())
-    boxes = lesson.boxes.clip(0, np.tile(last + 1, 2))
-    ignored = ~known((boxes[:, :2] + boxes[:, 2:]) / 2, lesson.classes)
-    rows = zip(lesson.classes.tolist(), boxes.tolist(), ignored.tolist(), strict=True)
-    truth = [TrueObject(key + 1, tuple(box), ignored=unsure) for key, box, unsure in rows]
-    return [one for one, counts in zip(found.to_found(), counted, strict=True) if counts], truth
+    with naming(sketch.example.name):
+        found = model.predict(encoders, photo_of(sketch.example), least=LOWEST_THRESHOLD)
+    truth = [replace(one, ignored=not counts(one)) for one in sketch.wanted]
+    return [replace(one, mask=None) for one in found if counts(one)], truth

@@ -17,10 +17,11 @@ from twoclicks_worker.pipeline.model_file import encoder_name
 from twoclicks_worker.pipeline.objects.lessons import TILE_BUDGET, Sketch, choose_examples, read_lessons
 from twoclicks_worker.pipeline.objects.masking import train_masker
 from twoclicks_worker.pipeline.objects.model import ObjectInfo, ObjectModel
-from twoclicks_worker.pipeline.objects.threshold import choose_held_out, choose_threshold
+from twoclicks_worker.pipeline.objects.threshold import USUAL_THRESHOLD, choose_held_out, choose_threshold
 from twoclicks_worker.pipeline.phases import FINDING, PREPARING, READING
 from twoclicks_worker.pipeline.training import PRESETS, check_teachable
 from twoclicks_worker.vision.geometry import PATCH, Scale, scale_box
+from twoclicks_worker.vision.networks import TOKEN_WIDTHS
 from twoclicks_worker.vision.objects.crops import Lesson
 from twoclicks_worker.vision.objects.detector_fitting import DetectorFitting
 from twoclicks_worker.vision.objects.network import Detector
@@ -79,7 +80,9 @@ def train_objects(
 
     images = list(progress.map(PREPARING, read, sketches))
     encoders.networks.unload()
-    detector, threshold, losses = _fit(images, classes, recipe, encoders.networks.device, progress, seed)
+    torch.manual_seed(seed)
+    detector = Detector(len(classes), TOKEN_WIDTHS[network]).to(encoders.networks.device)
+    detector.mirrors.fill_(recipe.task != "parts" and not tells_sides_apart(classes.values()))
     info = {
         "task": recipe.task,
         "method": recipe.method.name,
@@ -90,10 +93,11 @@ def train_objects(
         "encoder": encoder_name(network),
         "scale": scale,
         "longest": longest,
-        "threshold": threshold,
+        "threshold": USUAL_THRESHOLD,
         "masking": masker and masker.info,
     }
     model = ObjectModel(ObjectInfo.model_validate(info), detector, masker)
+    losses = _fit(encoders, model, sketches, images, progress)
     return TrainedObjects(model, len(chosen), mask_losses | {FINDING: losses})
 
 
@@ -119,28 +123,23 @@ def _measure(sketches: Sequence[Sketch]) -> tuple[Scale, float]:
 
 
 def _fit(
+    encoders: Encoders,
+    model: ObjectModel,
+    sketches: Sequence[Sketch],
     images: Sequence[Sequence[Lesson]],
-    classes: dict[int, str],
-    recipe: Recipe,
-    device: str,
     progress: Progress,
-    seed: int,
-) -> tuple[Detector, float, list[float]]:
-    """The detector, its threshold and each step's loss."""
-    random, lessons = np.random.default_rng(seed), [lesson for some in images for lesson in some]
-    torch.manual_seed(seed)
-    detector = Detector(len(classes), lessons[0].tokens.shape[2]).to(device)
-    detector.mirrors.fill_(recipe.task != "parts" and not tells_sides_apart(classes.values()))
+) -> list[float]:
+    """Fits the model's detector, and sets its threshold. Gives each step's loss."""
+    random, lessons = np.random.default_rng(model.info.seed), [lesson for some in images for lesson in some]
     objects = sum(len(lesson.boxes) for lesson in lessons)
-    steps = PRESETS[recipe.preset].effort * round(np.clip(STEPS_AN_OBJECT * objects, *STEPS))
+    steps = PRESETS[model.info.preset].effort * round(np.clip(STEPS_AN_OBJECT * objects, *STEPS))
     held_out = choose_held_out(images, random)
     held = np.array([number in held_out for number, some in enumerate(images) for _ in some])
-    fitting, thresholds = DetectorFitting(detector, lessons, steps, random), []
+    fitting = DetectorFitting(model.detector, lessons, steps, random)
 
     def run() -> Iterator[float]:
         yield from fitting.run(np.where(held, 0, 1), round(HELD_UNTIL * steps))
-        thresholds.append(choose_threshold(detector, [lessons[number] for number in np.flatnonzero(held)]))
+        model.info.threshold = choose_threshold(encoders, model, [sketches[at] for at in sorted(held_out)])
         yield from fitting.run(np.where(held, CATCHING_UP, 1), steps)
 
-    losses = list(progress.track(FINDING, run(), steps))
-    return detector, thresholds[0], losses
+    return list(progress.track(FINDING, run(), steps))
