@@ -115,9 +115,8 @@ def test_a_worker_that_stops_hands_its_job_back_and_the_helper_starts_it_again(r
     assert (job.attempts, job.interruptions) == (2, 0)
 
 
+@pytest.mark.parametrize("installation", ["team"], indirect=True)
 def test_a_job_outlasts_an_outage_of_the_database(rig, installation, monkeypatch):
-    if installation.name == "laptop":
-        pytest.skip("SQLite has no server to lose.")
     monkeypatch.setattr(job_runner, "HEARTBEAT_SECONDS", 0)
     name, job_id = rig.database.engine.url.database, rig.add_job()
     process = rig.start("first", "owner")
