@@ -27,7 +27,8 @@ _numbers = itertools.count(1)
 
 @pytest.fixture(scope="package")
 def browser():
-    chromium = shutil.which("chromium")
+    # The shell opens a page in a third of the time, as it draws no window around it.
+    chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
     require(chromium, "There is no chromium on the PATH.")
     expect.set_options(timeout=TIMEOUT)
     with sync_playwright() as playwright:
