@@ -17,6 +17,7 @@ from typing import IO, override
 
 from twoclicks_core.errors import InputError, UnavailableError
 
+NO_ROOM = errno.ENOSPC, errno.EDQUOT
 _FLUSHERS = 32
 _BAD_NAME = errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG, errno.EINVAL, errno.EILSEQ
 

@@ -1,6 +1,5 @@
 """Telling an outage, which passes, from a full disk and from a fault."""
 
-import errno
 import logging
 import sqlite3
 import time
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import exc
 from sqlalchemy.orm import Session
 
-from twoclicks_core.blobs import StoreFullError, StoreUnavailableError
+from twoclicks_core.blobs import NO_ROOM, StoreFullError, StoreUnavailableError
 from twoclicks_core.errors import UnavailableError
 
 if TYPE_CHECKING:
@@ -47,7 +46,7 @@ def is_disk_full(error: BaseException) -> bool:
         is_full = _sqlite_code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
         return is_full or getattr(error.orig, "sqlstate", None) == _DISK_FULL
     if isinstance(error, OSError):
-        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+        return error.errno in NO_ROOM
     return isinstance(error, StoreFullError)
 
 

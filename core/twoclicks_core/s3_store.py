@@ -17,8 +17,7 @@ import boto3
 from botocore.config import Config
 from cachetools import TTLCache, cached
 
-from twoclicks_core.blobs import BlobStore, Entry, FolderStore, StoreError, StoreFullError
-from twoclicks_core.outages import is_disk_full
+from twoclicks_core.blobs import NO_ROOM, BlobStore, Entry, FolderStore, StoreError, StoreFullError
 from twoclicks_core.s3_errors import NO_BUCKET, explained
 
 if TYPE_CHECKING:
@@ -219,7 +218,7 @@ class S3Store(BlobStore):
                 self.copies.put(key, _body(reply))
         except OSError as error:
             if not isinstance(error, FileNotFoundError) or error.filename != key:
-                kind = StoreFullError if is_disk_full(error) else StoreError
+                kind = StoreFullError if error.errno in NO_ROOM else StoreError
                 raise kind(
                     f"A file from the store cannot be kept on this machine ({error.strerror}). "
                     "Check the disk of its data folder, or lower TWOCLICKS_CACHE_GB."
